@@ -1,0 +1,37 @@
+"""Bilateral multi-perspective matching for AllenNLP. Importing this registers every part."""
+
+from importlib.util import find_spec
+
+if find_spec("allennlp") is None:
+    raise ImportError(
+        "AllenNLP is not installed. Its own pins do not resolve on Python 3.11 and later, so run:\n"
+        "  pip install --no-deps allennlp==2.10.1 allennlp-models==2.10.1"
+    )
+
+from bimpm_allennlp import repairs
+from bimpm_allennlp.commands import predict
+from bimpm_allennlp.data.indexer import WordIndexer
+from bimpm_allennlp.data.loader import PairLoader
+from bimpm_allennlp.data.readers.pair_reader import PairReader
+from bimpm_allennlp.data.readers.quora import QuoraReader
+from bimpm_allennlp.data.readers.snli import SnliReader
+from bimpm_allennlp.data.readers.trecqa import TrecQaReader
+from bimpm_allennlp.data.readers.wikiqa import WikiQaReader
+from bimpm_allennlp.data.tokenizer import WordTokenizer
+from bimpm_allennlp.errors import InputError
+from bimpm_allennlp.metrics.ranking import RankingMeasures
+from bimpm_allennlp.models.bimpm import BiMPM
+from bimpm_allennlp.models.pair_classifier import Encoded, PairClassifier
+from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine
+from bimpm_allennlp.modules.kernels.launch import plain_torch
+from bimpm_allennlp.modules.lstm import LstmEncoder, LstmSummarizer
+from bimpm_allennlp.modules.matcher import BilateralMatcher
+from bimpm_allennlp.modules.strategies import Comparison, MatchingStrategy
+from bimpm_allennlp.modules.word_embedder import WordEmbedder
+from bimpm_allennlp.predictors.pair_predictor import PairPredictor
+from bimpm_allennlp.training.checkpointer import RecoverableCheckpointer
+from bimpm_allennlp.training.hold_out import TrainWithHoldOut
+from bimpm_allennlp.training.threshold import ChooseThreshold
+
+repairs.apply()
+predict.install()

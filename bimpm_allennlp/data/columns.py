@@ -1,0 +1,101 @@
+"""Finds which column of a table, or which key of a JSON object, plays which part in a pair."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Optional
+
+ROLES = ("premise", "hypothesis", "label", "id", "group")
+_QUESTIONS = ("question", "query")
+_ANSWERS = ("answer", "sentence", "candidate", "passage", "document", "response", "text")
+_TEXT_NAMES = [
+    ("premise", "hypothesis"),
+    *(
+        (stem + first, stem + second)
+        for stem in ("sentence", "question", "text", "sent", "q", "s")
+        for first, second in ("12", "ab")
+    ),
+    *((question, answer) for question in _QUESTIONS for answer in _ANSWERS),
+]
+_LABEL_NAMES = (
+    *("label", "labels", "goldlabel", "isduplicate", "duplicate", "class", "target"),
+    *("relevance", "relevant", "correct", "iscorrect"),
+)
+_ID_NAMES = ("id", "pairid", "testid", "sentenceid", "answerid", "idx", "index")
+_GROUP_NAMES = ("group", "groupid", "questionid", "queryid", "qid")
+HOW_TO_NAME = (
+    """Name them with -o '{"dataset_reader.columns": {premise: "A", hypothesis: "B", """
+    """label: "C"}}'"""
+)
+
+
+class ColumnError(ValueError):
+    pass
+
+
+class NoTextColumnsError(ColumnError):
+    pass
+
+
+def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, int]:
+    """
+    Each role's position among `names`. `chosen` holds the user's names, where "" means none.
+
+    A role whose chosen name is absent gets a usual name, so a model trained on a user's columns
+    still reads `premise` and `hypothesis`.
+    """
+    plain = [_plain(name) for name in names]
+    found = {role: _plain(name) for role, name in chosen.items() if name and _plain(name) in plain}
+    free = [name for name in plain if name not in found.values()]
+
+    if "premise" not in found or "hypothesis" not in found:
+        options = {
+            (found.get("premise", first), found.get("hypothesis", second))
+            for first, second in _TEXT_NAMES
+            if ("premise" in found or first in free) and ("hypothesis" in found or second in free)
+        }
+        if not options:
+            raise NoTextColumnsError(_describe_missing_texts(names, plain, chosen))
+        if len(options) > 1:
+            raise ColumnError(f"the two texts could be any of {sorted(options)}. {HOW_TO_NAME}")
+        found["premise"], found["hypothesis"] = options.pop()
+    else:
+        for role in ("label", "group"):
+            if chosen.get(role) and role not in found:
+                free = []  # This is the user's own layout, so do not guess in it.
+
+    def usual(candidates: Sequence[str]) -> list[str]:
+        return [name for name in candidates if name in free]
+
+    if "label" not in found and len(usual(_LABEL_NAMES)) > 1 and chosen.get("label") != "":
+        raise ColumnError(f"the label could be any of {usual(_LABEL_NAMES)}. {HOW_TO_NAME}")
+    asked = [found["premise"]] if found["premise"] in _QUESTIONS else []
+    for role, candidates in [
+        ("label", usual(_LABEL_NAMES)),
+        ("id", usual(_ID_NAMES)),
+        ("group", usual(_GROUP_NAMES) + asked),
+    ]:
+        if candidates and chosen.get(role) != "":
+            found.setdefault(role, candidates[0])
+
+    for name in found.values():
+        if plain.count(name) > 1:
+            raise ColumnError(f"more than one column is named {names[plain.index(name)]!r}")
+    return {role: plain.index(name) for role, name in found.items()}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _describe_missing_texts(
+    names: Sequence[str], plain: Sequence[str], chosen: Mapping[str, str]
+) -> str:
+    own = (chosen.get("premise", ""), chosen.get("hypothesis", ""))
+    missing: Optional[str] = None
+    for first, second in [own, *_TEXT_NAMES]:
+        if first and second and (_plain(first) in plain) != (_plain(second) in plain):
+            missing = missing or (second if _plain(first) in plain else first)
+    shown = [name[:30] for name in names[:12]]
+    if missing:
+        return f"{missing!r} is missing; there is only {shown}"
+    return f"two texts, such as 'premise' and 'hypothesis', are missing; there is only {shown}"

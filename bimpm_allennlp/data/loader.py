@@ -1,0 +1,174 @@
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, Optional
+
+import torch
+import torch.distributed as dist
+from allennlp.common import Tqdm
+from allennlp.common.checks import ConfigurationError
+from allennlp.common.util import is_distributed
+from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
+from allennlp.nn.util import move_to_device
+from more_itertools import chunked
+
+from bimpm_allennlp.data.batching import (
+    batches_by_length,
+    fill_batches,
+    index_sentences,
+    longer_side,
+)
+from bimpm_allennlp.data.pairs import Example
+from bimpm_allennlp.data.readers.pair_reader import PairReader, file_of, metadata_of
+from bimpm_allennlp.errors import InputError
+from bimpm_allennlp.labels import NO_LABEL
+
+# Training sorts this many batches' worth of pairs at a time: little padding, and still random.
+_BATCHES_PER_POOL = 50
+
+
+@DataLoader.register("bimpm_pairs")
+class PairLoader(DataLoader):
+    """
+    Batches of similar length from any `PairReader`, made straight from words.
+
+    Registered as a `DataLoader` named "bimpm_pairs".
+
+    # Parameters
+
+    batch_size : The most pairs in a batch. Batches of long texts hold fewer.
+    shuffle : New batches, in a new order, each epoch.
+    keep_groups : Keeps a question's candidates in one batch, as the listwise loss needs.
+    max_pairs_in_memory : Streams the file in parts of this size, shuffling within each.
+    """
+
+    def __init__(
+        self,
+        reader: DatasetReader,
+        data_path: Any,
+        batch_size: int = 64,
+        shuffle: bool = False,
+        keep_groups: bool = False,
+        max_pairs_in_memory: Optional[int] = None,
+    ) -> None:
+        if not isinstance(reader, PairReader):
+            raise ConfigurationError(f"use one of AllenNLP's loaders with {type(reader).__name__}")
+        if batch_size < 1 or (max_pairs_in_memory is not None and max_pairs_in_memory < 1):
+            raise ConfigurationError("batch_size and max_pairs_in_memory must be at least 1")
+        self.reader = reader
+        self.data_path = data_path
+        self.batch_size = batch_size
+        self.shuffle = shuffle
+        self.keep_groups = keep_groups
+        self.max_pairs_in_memory = max_pairs_in_memory
+        self._rank, self._world_size = 0, 1
+        if is_distributed():
+            self._rank, self._world_size = dist.get_rank(), dist.get_world_size()
+        # Every process draws the same seed, so all make the same batches and take turns.
+        self._seed = random.getrandbits(64)
+        self._epoch = 0
+        self._vocab: Optional[Vocabulary] = None
+        self._device = torch.device("cpu")
+        self._held: list[Example] = []
+        self._length: Optional[int] = None
+        self._first_line_of_label: dict[Optional[str], Optional[int]] = {}
+        # A streamed file is read through too, so that its faults show before training starts.
+        for example in Tqdm.tqdm(self._read(), desc="reading pairs", unit=" pairs"):
+            self._first_line_of_label.setdefault(example.label, example.line)
+            if max_pairs_in_memory is None:
+                self._held.append(example)
+
+    def index_with(self, vocab: Vocabulary) -> None:
+        known = vocab.get_token_to_index_vocabulary("labels")
+        for label, line in self._first_line_of_label.items():
+            if label not in known:
+                problem = f"training never saw the label {label!r}, only {sorted(known)[:20]}"
+                raise InputError(problem, file_of(self.data_path), line)
+        self._vocab = vocab
+
+    def set_target_device(self, device: torch.device) -> None:
+        self._device = device
+
+    def iter_instances(self) -> Iterator[Instance]:
+        for example in self._held or self._read():
+            instance = self.reader.to_instance(example)
+            self.reader.apply_token_indexers(instance)
+            yield instance
+
+    def __len__(self) -> int:
+        """The first epoch's batches. Long texts or groups can make later epochs differ slightly."""
+        if self._length is None:
+            self._length = sum(1 for _ in self._turns(epoch=0))
+        return self._length
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        self._epoch += 1
+        return map(self._tensors, self._turns(self._epoch - 1))
+
+    def _read(self) -> Iterator[Example]:
+        path = file_of(self.data_path)
+        for pair in islice(
+            self.reader.read_labelled_pairs(self.data_path), self.reader.max_instances
+        ):
+            if self.keep_groups and pair.group is None:
+                raise InputError("keep_groups needs a question or group column", path, pair.line)
+            yield self.reader.to_example(pair, path)
+
+    def _parts(self) -> Iterator[list[Example]]:
+        if self.max_pairs_in_memory is None:
+            yield self._held
+            return
+        part: list[Example] = []
+        for example in self._read():
+            continues_group = self.keep_groups and part and part[-1].group == example.group
+            if len(part) >= self.max_pairs_in_memory and not continues_group:
+                yield part
+                part = []
+            part.append(example)
+        yield part
+
+    def _turns(self, epoch: int) -> Iterator[list[Example]]:
+        """This process's batches. One with none left takes a pair that counts for nothing."""
+        rng = random.Random(self._seed + epoch)
+        batches = (
+            [part[index] for index in batch]
+            for part in self._parts()
+            for batch in self._plan(part, rng)
+        )
+        for turn in chunked(batches, self._world_size):
+            if self._rank < len(turn):
+                yield turn[self._rank]
+            else:
+                yield [turn[0][0]._replace(label=None)]
+
+    def _plan(self, examples: Sequence[Example], rng: random.Random) -> list[list[int]]:
+        if not self.shuffle and not self.keep_groups:
+            return list(batches_by_length(examples, self.batch_size))
+        groups = defaultdict(list)
+        for index, example in enumerate(examples):
+            groups[example.group if self.keep_groups else index].append(index)
+        units = list(groups.values())
+        if self.shuffle:
+            rng.shuffle(units)
+        batches: list[list[int]] = []
+        for pool in chunked(units, _BATCHES_PER_POOL * self.batch_size):
+            pool.sort(key=lambda unit: max(longer_side(examples[index]) for index in unit))
+            batches.extend(fill_batches(examples, pool, self.batch_size))
+        if self.shuffle:
+            rng.shuffle(batches)
+        return batches
+
+    def _tensors(self, batch: list[Example]) -> dict[str, Any]:
+        if self._vocab is None:
+            raise ValueError("call index_with(vocab) before iterating")
+        indexers, labels = (
+            self.reader.token_indexers,
+            self._vocab.get_token_to_index_vocabulary("labels"),
+        )
+        tensors = {
+            "premise": index_sentences([x.premise for x in batch], indexers, self._vocab),
+            "hypothesis": index_sentences([x.hypothesis for x in batch], indexers, self._vocab),
+            "label": torch.tensor([labels[x.label] if x.label else NO_LABEL for x in batch]),
+        }
+        return {**move_to_device(tensors, self._device), "metadata": list(map(metadata_of, batch))}

@@ -1,0 +1,90 @@
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple, Optional
+from urllib.parse import quote
+
+from allennlp.common.util import is_global_primary
+from allennlp.training.metrics import Metric
+
+from bimpm_allennlp.metrics.gather import from_every_process
+
+
+class Judgement(NamedTuple):
+    question: str
+    candidate: str
+    score: float
+    relevant: bool
+    id: Any = None
+
+
+@Metric.register("bimpm_ranking")
+class RankingMeasures(Metric):
+    """
+    trec_eval's `map` and `mrr`. Registered as a `Metric` named "bimpm_ranking".
+
+    As in trec_eval, ties go to the greater candidate name, and a question with no right answer
+    scores 0. A question may span batches and processes, so there are figures only on reset.
+    With `trec_files`, that also writes `<trec_files>.run` and `<trec_files>.qrels`.
+    """
+
+    def __init__(self, trec_files: Optional[str] = None) -> None:
+        self._trec_files = trec_files
+        self._judgements: list[Judgement] = []
+
+    def __call__(self, judgements: Iterable[Judgement]) -> None:  # type: ignore[override]
+        self._judgements.extend(judgements)
+
+    def get_metric(self, reset: bool = False) -> dict[str, float]:
+        if not reset:
+            return {}
+        rankings = _rank(chain.from_iterable(from_every_process(self._judgements)))
+        self.reset()
+        if not rankings:
+            return {}
+        if self._trec_files and is_global_primary():
+            _write_trec_files(rankings, self._trec_files)
+        hits = [
+            [rank for rank, judged in enumerate(ranking, start=1) if judged.relevant]
+            for ranking in rankings
+        ]
+        return {
+            "map": fmean(
+                fmean(n / rank for n, rank in enumerate(ranks, start=1)) if ranks else 0
+                for ranks in hits
+            ),
+            "mrr": fmean(1 / ranks[0] if ranks else 0 for ranks in hits),
+        }
+
+    def reset(self) -> None:
+        self._judgements = []
+
+
+def _rank(judgements: Iterable[Judgement]) -> list[list[Judgement]]:
+    """Each question's candidates, best first. Of two with one name and score, the wrong one."""
+    questions = defaultdict(list)
+    for judged in judgements:
+        questions[judged.question].append(judged)
+    return [
+        sorted(candidates, key=lambda x: (x.score, x.candidate, not x.relevant), reverse=True)
+        for _, candidates in sorted(questions.items())
+    ]
+
+
+def _write_trec_files(rankings: list[list[Judgement]], stem: str) -> None:
+    run, qrels = [], []
+    for ranking in rankings:
+        copies = Counter(judged.candidate for judged in ranking)
+        for rank, judged in enumerate(ranking, start=1):
+            # A falling count makes repeated names unique, and keeps their order in trec_eval.
+            copies[judged.candidate] -= 1
+            name = f"{judged.candidate}-{copies[judged.candidate]:04}"
+            name += "" if judged.id is None else f"-{quote(str(judged.id))}"
+            question = quote(judged.question)
+            run.append(f"{question} Q0 {name} {rank} {judged.score!r} bimpm\n")
+            qrels.append(f"{question} 0 {name} {int(judged.relevant)}\n")
+    Path(stem).parent.mkdir(parents=True, exist_ok=True)
+    Path(f"{stem}.run").write_text("".join(run))
+    Path(f"{stem}.qrels").write_text("".join(qrels))

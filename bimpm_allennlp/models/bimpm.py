@@ -1,0 +1,141 @@
+from typing import Any, Optional
+
+import torch
+from allennlp.common import Lazy
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import TextFieldTensors, Vocabulary
+from allennlp.models import Model
+from allennlp.modules import FeedForward, Seq2SeqEncoder, Seq2VecEncoder, TextFieldEmbedder
+from allennlp.nn import Activation, InitializerApplicator
+from allennlp.nn.util import get_text_field_mask
+from torch import Tensor, nn
+
+from bimpm_allennlp.models.pair_classifier import Encoded, Metadata, PairClassifier
+from bimpm_allennlp.modules.dropout import Dropout
+from bimpm_allennlp.modules.lstm import LstmEncoder, LstmSummarizer
+from bimpm_allennlp.modules.matcher import BilateralMatcher
+from bimpm_allennlp.modules.padding import run_on_padded
+from bimpm_allennlp.modules.widths import build_for_width
+
+Matched = list[tuple[Tensor, Tensor]]  # for each side that is described: features and mask
+
+
+@Model.register("bimpm_exact")
+class BiMPM(PairClassifier):
+    """
+    Bilateral multi-perspective matching. The defaults are the paper's, and each part is given
+    the width of the part before it.
+
+    Registered as a `Model` named "bimpm_exact".
+
+    # Parameters
+
+    embedder, encoder, matcher, aggregator, head : The paper's five layers. A linear layer to the
+        labels follows the head.
+    num_context_layers : Stacks this many encoders, each with a matcher of its own.
+    word_matcher : Also matches the word representations.
+    symmetric : Makes the answer the same when the sentences are swapped.
+    dropout : On the output of each layer.
+    """
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        embedder: TextFieldEmbedder,
+        encoder: Lazy[Seq2SeqEncoder] = Lazy(LstmEncoder),
+        matcher: Lazy[BilateralMatcher] = Lazy(BilateralMatcher),
+        aggregator: Lazy[Seq2VecEncoder] = Lazy(LstmSummarizer),
+        head: Lazy[FeedForward] = Lazy(
+            FeedForward, num_layers=1, hidden_dims=200, activations=Activation.by_name("tanh")()
+        ),
+        num_context_layers: int = 1,
+        word_matcher: Optional[Lazy[BilateralMatcher]] = None,
+        symmetric: bool = False,
+        dropout: float = 0.1,
+        initializer: Optional[InitializerApplicator] = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(vocab, **kwargs)
+        if num_context_layers < 1:
+            raise ConfigurationError("num_context_layers must be at least 1")
+        self.embedder = embedder
+        self.dropout = Dropout(dropout)
+        self.symmetric = symmetric
+
+        width = embedder.get_output_dim()
+        encoders, matchers = [], []
+        if word_matcher is not None:
+            matchers.append(self._build_matcher(word_matcher, width, bidirectional=False))
+        for _ in range(num_context_layers):
+            encoders.append(build_for_width(encoder, width))
+            width = encoders[-1].get_output_dim()
+            matchers.append(self._build_matcher(matcher, width, encoders[-1].is_bidirectional()))
+        self.encoders, self.matchers = nn.ModuleList(encoders), nn.ModuleList(matchers)
+
+        sides = matchers[0].sides
+        if any(other.sides != sides for other in matchers):
+            raise ConfigurationError("matcher and word_matcher must describe the same sides")
+        self.aggregator = build_for_width(aggregator, sum(m.get_output_dim() for m in matchers))
+        self.head = build_for_width(head, len(sides) * self.aggregator.get_output_dim())
+        self.output = nn.Linear(self.head.get_output_dim(), len(self.labels))
+        if initializer is not None:
+            initializer(self)
+
+    def forward(  # type: ignore[override]
+        self,
+        premise: TextFieldTensors,
+        hypothesis: TextFieldTensors,
+        label: Optional[Tensor] = None,
+        metadata: Metadata = None,
+    ) -> dict[str, Tensor]:
+        p, q = self.represent_words(premise), self.represent_words(hypothesis)
+        p, q = self.represent_context(p), self.represent_context(q)
+        matched = self.match(p, q)
+        matching_vector = self.aggregate(matched)
+        logits = self.predict(matching_vector)
+        return self.judge(logits, label, metadata)
+
+    def encode(self, text: TextFieldTensors) -> Encoded:
+        return self.represent_context(self.represent_words(text))
+
+    def compare(self, p: Encoded, q: Encoded) -> Tensor:
+        return self.predict(self.aggregate(self.match(p, q)))
+
+    def represent_words(self, text: TextFieldTensors) -> Encoded:
+        return Encoded([self.dropout(self.embedder(text))], get_text_field_mask(text))
+
+    def represent_context(self, words: Encoded) -> Encoded:
+        layers = list(words.layers)
+        for encoder in self.encoders:
+            layers.append(self.dropout(run_on_padded(encoder, layers[-1], words.mask)))
+        return Encoded(layers[-len(self.matchers) :], words.mask)
+
+    def match(self, p: Encoded, q: Encoded) -> Matched:
+        by_layer = [
+            matcher(p_layer, p.mask, q_layer, q.mask)
+            for matcher, p_layer, q_layer in zip(self.matchers, p.layers, q.layers, strict=True)
+        ]
+        return [
+            (self.dropout(torch.cat(features, dim=2) if len(features) > 1 else features[0]), mask)
+            for features, mask in zip(zip(*by_layer, strict=True), (p.mask, q.mask), strict=True)
+            if features[0] is not None
+        ]
+
+    def aggregate(self, matched: Matched) -> Tensor:
+        vectors = [run_on_padded(self.aggregator, features, mask) for features, mask in matched]
+        if self.symmetric:
+            vectors = [vectors[0] + vectors[1], (vectors[0] - vectors[1]).abs()]
+        return self.dropout(torch.cat(vectors, dim=1))
+
+    def predict(self, matching_vector: Tensor) -> Tensor:
+        return self.output(self.dropout(self.head(matching_vector)))
+
+    def _build_matcher(
+        self, matcher: Lazy[BilateralMatcher], width: int, bidirectional: bool
+    ) -> BilateralMatcher:
+        built = build_for_width(
+            matcher, width, bidirectional=bidirectional, share_sides=self.symmetric
+        )
+        if self.symmetric and not (built.share_sides and len(built.sides) == 2):
+            raise ConfigurationError("a symmetric model matches both sides, with shared weights")
+        return built

@@ -1,0 +1,61 @@
+"""Decides when kernels run, and calls them with torch's tensors and thread count."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numba
+import torch
+
+# Sums may be reordered and fused, but NaN and infinity keep their meaning.
+_OPTIONS = {
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "error_model": "numpy",
+    "cache": True,
+}
+_ONLY_PRANGE = dict.fromkeys(
+    ["comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"], False
+)
+_enabled = ContextVar("kernels_enabled", default=True)
+# Numba's fallback thread pool aborts the process if two threads enter it.
+_one_at_a_time = threading.Lock()
+
+helper = numba.njit(**_OPTIONS)
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compiles a parallel function of arrays into one that takes contiguous tensors."""
+    compiled = numba.njit(parallel=dict(_ONLY_PRANGE), nogil=True, **_OPTIONS)(function)
+
+    @functools.wraps(function)
+    def launch(*arguments: Any) -> None:
+        threads = torch.get_num_threads()
+        with _one_at_a_time:
+            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+            compiled(*(x.detach().numpy() if torch.is_tensor(x) else x for x in arguments))
+        if torch.get_num_threads() != threads:  # Starting Numba's pool resets OpenMP's count.
+            torch.set_num_threads(threads)
+
+    return launch
+
+
+def kernels_suit(tensor: torch.Tensor) -> bool:
+    return (
+        _enabled.get()
+        and tensor.device.type == "cpu"
+        and tensor.dtype == torch.float32
+        and not torch.jit.is_tracing()
+    )
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """Switches the kernels off, as second derivatives and `torch.compile` need."""
+    token = _enabled.set(False)
+    try:
+        yield
+    finally:
+        _enabled.reset(token)

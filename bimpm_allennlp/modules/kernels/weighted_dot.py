@@ -1,0 +1,60 @@
+"""
+(x ∘ y) · W² for rows x and y, with its gradient: what both cosine kernels are made of.
+
+Results have one column for each perspective, padded to whole panels.
+"""
+
+import numpy as np
+from torch import Tensor
+
+from bimpm_allennlp.modules.kernels.launch import helper
+from bimpm_allennlp.modules.kernels.matmul import PANEL_WIDTH, add_product, product_buffer
+
+Array = np.ndarray
+# A vector shorter than the root of this counts as zero, and its cosines are 0.
+SMALLEST_SQUARED_NORM = 1e-16
+
+
+def padded_width(weights: Tensor) -> int:
+    return -(-weights.shape[1] // PANEL_WIDTH) * PANEL_WIDTH
+
+
+@helper
+def _times(x: Array, y: Array) -> Array:
+    product = np.empty_like(x)
+    flat_product, flat_x, flat_y = product.ravel(), x.ravel(), y.ravel()
+    for n in range(x.size):
+        flat_product[n] = flat_x[n] * flat_y[n]
+    return product
+
+
+@helper
+def weighted_dots(x: Array, y: Array, columns: Array) -> Array:
+    """`columns` is `as_panels` of W² transposed."""
+    dots = product_buffer(len(x), columns)
+    add_product(_times(x, y), columns, dots, len(x))
+    return dots
+
+
+@helper
+def store_inverse_norms(x: Array, columns: Array, out: Array) -> None:
+    squared, flat_out = weighted_dots(x, x, columns).ravel(), out.ravel()
+    for n in range(len(squared)):
+        flat_out[n] = np.float32(1) / np.sqrt(max(squared[n], np.float32(SMALLEST_SQUARED_NORM)))
+
+
+@helper
+def add_dot_gradients(
+    d_dots: Array, x: Array, y: Array, rows: Array, d_x: Array, d_y: Array, d_columns: Array
+) -> None:
+    """`rows` is `as_panels` of W², and `d_columns` is the gradient of W² transposed."""
+    count, size = x.shape
+    d_products = product_buffer(count, rows)
+    add_product(d_dots, rows, d_products, count)
+    for r in range(count):
+        for h in range(size):
+            d_x[r, h] += d_products[r, h] * y[r, h]
+        for h in range(size):
+            d_y[r, h] += d_products[r, h] * x[r, h]
+    d_panels = d_dots.reshape(count, d_dots.shape[1] // PANEL_WIDTH, PANEL_WIDTH).transpose(1, 0, 2)
+    add_product(_times(x, y).T, d_panels, d_columns, size)

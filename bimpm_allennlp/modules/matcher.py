@@ -1,0 +1,115 @@
+from typing import Optional
+
+import torch
+from allennlp.common import FromParams, Lazy
+from allennlp.common.checks import ConfigurationError
+from torch import Tensor, nn
+
+from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine
+from bimpm_allennlp.modules.strategies import Comparison, MatchingStrategy
+
+PAPER_STRATEGIES = ("full", "max_pooling", "attentive", "max_attentive")
+_SIDES = {"both": ("p", "q"), "premise": ("p",), "hypothesis": ("q",)}
+
+
+class BilateralMatcher(nn.Module, FromParams):
+    """
+    The paper's matching layer: describes each token of P by how it matches Q, and the reverse.
+
+    # Parameters
+
+    input_dim : The width of a token's vector.
+    num_perspectives : The paper's l. With 0, each strategy gives one plain cosine.
+    bidirectional : Whether a vector is a forward state followed by a backward one. The halves are
+        then matched apart, each with its own weights.
+    strategies : Names of `MatchingStrategy`s, or `Lazy` ones. By default, the paper's four.
+    plain_cosine : Adds the unweighted cosine to each strategy's perspectives.
+    share_sides : Uses one set of weights for P against Q and Q against P.
+    sides : Whose tokens to describe: "both", "premise" or "hypothesis". The other gets `None`.
+    """
+
+    def __init__(
+        self,
+        input_dim: int = 200,
+        num_perspectives: int = 20,
+        bidirectional: bool = True,
+        strategies: Optional[list[Lazy[MatchingStrategy]]] = None,
+        plain_cosine: bool = False,
+        share_sides: bool = False,
+        sides: str = "both",
+    ) -> None:
+        super().__init__()
+        self._input_dim = input_dim
+        self._directions = 2 if bidirectional else 1
+        if input_dim % self._directions:
+            raise ConfigurationError(f"bidirectional states cannot have the odd width {input_dim}")
+        if sides not in _SIDES:
+            raise ConfigurationError(f"sides must be one of {list(_SIDES)}, not {sides!r}")
+        if num_perspectives < 0 or strategies == []:
+            raise ConfigurationError("a matcher needs a strategy, and 0 or more perspectives")
+
+        def build(strategy: Lazy[MatchingStrategy] | str) -> MatchingStrategy:
+            size = input_dim // self._directions
+            cosine = MultiPerspectiveCosine(size, num_perspectives, self._directions, plain_cosine)
+            if isinstance(strategy, str):
+                return MatchingStrategy.by_name(strategy)(cosine=cosine)
+            return strategy.construct(cosine=cosine)
+
+        self.sides = _SIDES[sides]
+        self.share_sides = share_sides
+        self.strategies = nn.ModuleDict(
+            (owner, nn.ModuleList(map(build, strategies or PAPER_STRATEGIES)))
+            for owner in (["shared"] if share_sides else self.sides)
+        )
+
+    def get_input_dim(self) -> int:
+        return self._input_dim
+
+    def get_output_dim(self) -> int:
+        strategies = self._strategies_of(self.sides[0])
+        return self._directions * sum(strategy.get_output_dim() for strategy in strategies)
+
+    def forward(
+        self, p: Tensor, p_mask: Tensor, q: Tensor, q_mask: Tensor
+    ) -> tuple[Optional[Tensor], Optional[Tensor]]:
+        """
+        Takes (batch, tokens, input_dim) vectors and (batch, tokens) masks, true on real tokens.
+
+        Returns (batch, tokens, output_dim) for P and for Q, zero on padding. Features are ordered
+        by strategy, then direction, then perspective.
+        """
+        lengths = p.shape[1], q.shape[1]
+        # Squared norms underflow in half precision.
+        with torch.autocast(p.device.type, enabled=False):
+            first, second = self._split_directions(p, p_mask), self._split_directions(q, q_mask)
+            return (
+                self._describe("p", Comparison(*first, *second), lengths[0]),
+                self._describe("q", Comparison(*second, *first), lengths[1]),
+            )
+
+    def _split_directions(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, tokens, input_dim) -> (directions, batch, tokens, size), zero on padding."""
+        if not torch.jit.is_tracing():
+            if vectors.shape != (*mask.shape, self._input_dim):
+                raise ValueError(
+                    f"expected vectors of shape (batch, tokens, {self._input_dim}) and a mask of "
+                    f"shape (batch, tokens), not {tuple(vectors.shape)} and {tuple(mask.shape)}"
+                )
+            if vectors.shape[1] == 0:
+                vectors = nn.functional.pad(vectors, (0, 0, 0, 1))
+                mask = mask.new_zeros(len(mask), 1)
+        mask = mask.bool()
+        vectors = vectors.to(torch.promote_types(vectors.dtype, torch.float32))
+        halves = torch.stack(vectors.chunk(self._directions, dim=2))
+        return halves.masked_fill(~mask[..., None], 0), mask
+
+    def _describe(self, side: str, pair: Comparison, length: int) -> Optional[Tensor]:
+        if side not in self.sides:
+            return None
+        features = [
+            half for strategy in self._strategies_of(side) for half in strategy(pair).unbind()
+        ]
+        return (torch.cat(features, dim=2) * pair.p_mask[..., None])[:, :length]
+
+    def _strategies_of(self, side: str) -> list[MatchingStrategy]:
+        return list(self.strategies["shared" if self.share_sides else side].children())  # type: ignore[arg-type]

@@ -1,0 +1,99 @@
+"""The ways to match one token against a whole sentence (section 3.2 of the paper)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from allennlp.common import Registrable
+from torch import Tensor, nn
+
+from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine, cosine_matrix
+
+
+@dataclass
+class Comparison:
+    """
+    P, the sentence to describe, and Q, the one it is matched against.
+
+    `p` is (directions, batch, M, size) and `q` is (directions, batch, N, size), both zero on
+    padding. Direction 0 is forward. The masks are (batch, M) and (batch, N).
+    """
+
+    p: Tensor
+    p_mask: Tensor
+    q: Tensor
+    q_mask: Tensor
+
+    @cached_property
+    def similarity(self) -> Tensor:
+        """aᵢⱼ = cos(pᵢ, qⱼ), as (directions, batch, M, N); zero on padding."""
+        return cosine_matrix(self.p, self.q)
+
+    def select(self, positions: Tensor) -> Tensor:
+        """Q's vectors at (directions, batch, any number of) positions."""
+        return self.q.gather(2, positions[..., None].expand(-1, -1, -1, self.q.shape[3]))
+
+
+class MatchingStrategy(nn.Module, Registrable):
+    """
+    Gives each token of P one value for each perspective: (directions, batch, M, l).
+
+    `self.cosine` is the strategy's own match function. The matcher zeroes P's padding afterwards.
+    """
+
+    def __init__(self, cosine: MultiPerspectiveCosine) -> None:
+        super().__init__()
+        self.cosine = cosine
+
+    def get_output_dim(self) -> int:
+        """The number of values for a token, in one direction."""
+        return self.cosine.num_features
+
+    def forward(self, pair: Comparison) -> Tensor:
+        raise NotImplementedError
+
+
+@MatchingStrategy.register("full")
+class FullMatching(MatchingStrategy):
+    """Equation 5: f(pᵢ, q_N) forward, and f(pᵢ, q₁) backward."""
+
+    def forward(self, pair: Comparison) -> Tensor:
+        real = pair.q_mask.float()
+        last, first = (real.cumsum(1) * real).argmax(1), real.argmax(1)
+        ends = torch.stack([last, first])[: pair.q.shape[0]]
+        return self.cosine(pair.p, pair.select(ends[..., None]))
+
+
+@MatchingStrategy.register("max_pooling")
+class MaxPoolingMatching(MatchingStrategy):
+    """Equation 6: for each perspective k, the maximum over j of f(pᵢ, qⱼ)ₖ."""
+
+    def forward(self, pair: Comparison) -> Tensor:
+        return self.cosine.max_over_tokens(pair.p, pair.q, pair.p_mask, pair.q_mask)
+
+
+@MatchingStrategy.register("attentive")
+class AttentiveMatching(MatchingStrategy):
+    """Equations 7 to 9: f(pᵢ, Σⱼ aᵢⱼ qⱼ / Σⱼ aᵢⱼ), with no softmax."""
+
+    def forward(self, pair: Comparison) -> Tensor:
+        # A cosine ignores scale, so only the sign of the divisor counts.
+        sign = pair.similarity.detach().sum(3, keepdim=True).sign()
+        return self.cosine(pair.p, pair.similarity @ pair.q) * sign
+
+
+@MatchingStrategy.register("max_attentive")
+class MaxAttentiveMatching(MatchingStrategy):
+    """f(pᵢ, qⱼ) for the one j with the greatest aᵢⱼ."""
+
+    def forward(self, pair: Comparison) -> Tensor:
+        similarity = pair.similarity.detach().masked_fill(~pair.q_mask[:, None], -2)
+        return self.cosine(pair.p, pair.select(similarity.max(3).indices))
+
+
+@MatchingStrategy.register("mean_pooling")
+class MeanPoolingMatching(MatchingStrategy):
+    """Not in the paper: for each perspective k, the mean over j of f(pᵢ, qⱼ)ₖ."""
+
+    def forward(self, pair: Comparison) -> Tensor:
+        return self.cosine.mean_over_tokens(pair.p, pair.q, pair.q_mask)

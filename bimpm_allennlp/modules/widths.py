@@ -1,0 +1,15 @@
+from typing import Any, TypeVar
+
+from allennlp.common import Lazy
+from allennlp.common.checks import check_dimensions_match
+
+Part = TypeVar("Part")
+
+
+def build_for_width(part: Lazy[Part], width: int, **defaults: Any) -> Part:
+    """Builds a part for inputs of this width, under whichever name AllenNLP's parts give it."""
+    built: Any = part.construct(input_dim=width, input_size=width, embedding_dim=width, **defaults)
+    check_dimensions_match(
+        width, built.get_input_dim(), "the layer before", f"the input of {type(built).__name__}"
+    )
+    return built

@@ -1,0 +1,79 @@
+from dataclasses import asdict, dataclass
+from typing import Any, Optional
+
+import numpy as np
+import torch
+
+from bimpm_allennlp.data.pairs import Example
+from bimpm_allennlp.models.pair_classifier import log_odds
+from bimpm_allennlp.modules.cosine import cosine_matrix
+from bimpm_allennlp.predictors.page import render_page
+from bimpm_allennlp.predictors.scorer import Scorer
+from bimpm_allennlp.text.splitter import Words
+
+# A longer text loses runs of words instead of single ones, which bounds the work.
+MAX_REMOVALS = 64
+
+
+@dataclass
+class WordReport:
+    word: str
+    best_match: Optional[int]  # a position in the other text
+    influence: float  # how far the log-odds of the label fall without this word
+
+
+@dataclass
+class Explanation:
+    label: str
+    probabilities: dict[str, float]
+    premise: list[WordReport]
+    hypothesis: list[WordReport]
+    alignment: list[list[float]]  # cosines, with a row for each word of the premise
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "premise": list(map(asdict, self.premise)),
+            "hypothesis": list(map(asdict, self.hypothesis)),
+        }
+
+    def to_html(self) -> str:
+        return render_page(self.to_json())
+
+
+def explain(scorer: Scorer, example: Example) -> Explanation:
+    p, q = example.premise, example.hypothesis
+    logits = scorer.logits([example])
+    verdict = scorer.model.make_output_human_readable({"logits": logits})
+    label = scorer.model.labels.index(verdict["label"][0])
+    alignment = _align(scorer, p, q)
+
+    def report(side: str, words: Words, cosines: np.ndarray) -> list[WordReport]:
+        runs = np.array_split(np.arange(len(words)), max(1, min(len(words), MAX_REMOVALS)))
+        spans = [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
+        shortened = [
+            example._replace(**{side: words[:start] + words[end:]}) for start, end in spans
+        ]
+        falls = log_odds(logits, label) - log_odds(scorer.logits(shortened), label)
+        return [
+            WordReport(
+                words[i], int(cosines[i].argmax()) if cosines.size else None, fall / (end - start)
+            )
+            for (start, end), fall in zip(spans, falls.tolist(), strict=True)
+            for i in range(start, end)
+        ]
+
+    return Explanation(
+        verdict["label"][0],
+        verdict["probabilities"][0],
+        report("premise", p, alignment),
+        report("hypothesis", q, alignment.T),
+        alignment.round(4).tolist(),
+    )
+
+
+def _align(scorer: Scorer, p: Words, q: Words) -> np.ndarray:
+    """The cosines between the tokens' states, averaged over the layers that the model compares."""
+    layers = zip(scorer.encode([p]).layers, scorer.encode([q]).layers, strict=True)
+    cosines = [cosine_matrix(u[0].float(), v[0].float()) for u, v in layers if u.dim() == 3]
+    return torch.stack(cosines).mean(0)[: len(p), : len(q)].double().cpu().numpy()

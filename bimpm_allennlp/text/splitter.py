@@ -1,0 +1,95 @@
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, islice
+
+import spacy
+
+MAX_WORD_LENGTH = 40
+Words = tuple[str, ...]
+
+_CACHED_CHUNKS = 2**18
+_MAX_CHUNK_LENGTH = 10 * MAX_WORD_LENGTH
+_PLAIN_FORMS = {
+    **dict(zip(["-LRB-", "-RRB-", "-LSB-", "-RSB-", "-LCB-", "-RCB-"], "()[]{}", strict=True)),
+    **dict(zip(["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"], "()[]{}", strict=True)),
+    **dict.fromkeys(["``", "''", "“", "”", "„", "«", "»"], '"'),
+    **dict.fromkeys(["`", "‘", "’"], "'"),
+    **dict.fromkeys(["–", "—"], "--"),
+    **dict.fromkeys(["\u00ad", "\u200b", "\ufeff"], ""),
+    "…": "...",
+    "\\/": "/",
+    "\\*": "*",
+}
+_SPECIAL_FORM = re.compile("|".join(map(re.escape, _PLAIN_FORMS)) + "|[\ud800-\udfff]")
+_CLITIC = r"(?:n't|'(?:s|m|d|re|ve|ll))"
+# Treebank tokenisers always cut here, and spaCy only at the ends of a chunk.
+_TREEBANK_CUT = re.compile(
+    rf"""([][(){{}}<>"?!;$%]|--+|\.\.\.+|(?<!\d)[,:]|[,:](?!\d)|(?<=\w){_CLITIC}\b)""", re.I
+)
+_WHOLE_CLITIC = re.compile(_CLITIC, re.I)
+
+
+class TooLongError(ValueError):
+    pass
+
+
+class WordSplitter:
+    """
+    Splits text into words with spaCy, so that raw text and its Treebank form give the same words.
+
+    A text of more than `max_tokens` words is refused or, with `truncate`, cut to that many.
+    A word of more than `MAX_WORD_LENGTH` characters becomes several, which bounds padding.
+    """
+
+    def __init__(self, language: str = "en", max_tokens: int = 4096, truncate: bool = False):
+        self.language = language
+        self.max_tokens = max_tokens
+        self.truncate = truncate
+        self._spacy = spacy.blank(language).tokenizer
+        self._split_chunk = lru_cache(_CACHED_CHUNKS)(self._split_new_chunk)
+
+    def settings(self) -> dict:
+        return {"language": self.language, "max_tokens": self.max_tokens, "truncate": self.truncate}
+
+    def __reduce__(self) -> tuple:
+        return type(self), tuple(self.settings().values())
+
+    def split(self, text: str) -> Words:
+        chunks: Iterator[str] = iter(text.split())
+        if len(text) > _MAX_CHUNK_LENGTH:
+            # spaCy's time is quadratic in the length of a chunk.
+            chunks = chain.from_iterable(_pieces(chunk, _MAX_CHUNK_LENGTH) for chunk in chunks)
+        all_words = chain.from_iterable(map(self._split_chunk, chunks))
+        words = tuple(islice(all_words, self.max_tokens))
+        if not self.truncate and next(all_words, None) is not None:
+            raise TooLongError(
+                f"has more than {self.max_tokens} tokens. Raise the tokenizer's max_tokens, or cut "
+                """such texts with -o '{"dataset_reader.tokenizer.truncate": true}'"""
+            )
+        return words
+
+    def _split_new_chunk(self, chunk: str) -> Words:
+        chunk = unicodedata.normalize("NFC", chunk)
+        chunk = _SPECIAL_FORM.sub(lambda form: _PLAIN_FORMS.get(form[0], "\ufffd"), chunk)
+        words = chain.from_iterable(
+            map(self._split_fully, filter(None, _TREEBANK_CUT.split(chunk)))
+        )
+        return tuple(
+            sys.intern(piece) for word in words for piece in _pieces(word, MAX_WORD_LENGTH)
+        )
+
+    def _split_fully(self, piece: str) -> list[str]:
+        """Repeats spaCy's cuts until none is left, so that splitting twice changes nothing."""
+        if len(piece) == 1 or _WHOLE_CLITIC.fullmatch(piece):
+            return [piece]
+        parts = [token.text for token in self._spacy(piece)]
+        if len(parts) == 1:
+            return parts
+        return [word for part in parts for word in self._split_fully(part)]
+
+
+def _pieces(text: str, size: int) -> Iterator[str]:
+    return (text[start : start + size] for start in range(0, len(text), size))

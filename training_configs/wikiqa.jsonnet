@@ -1,0 +1,1 @@
+(import 'parts/paper.libsonnet') + (import 'parts/data.libsonnet').wikiqa
