@@ -9,7 +9,7 @@ if find_spec("allennlp") is None:
     )
 
 from bimpm_allennlp import repairs
-from bimpm_allennlp.commands import predict
+from bimpm_allennlp.commands import ensemble, explain, export, init, partition, predict
 from bimpm_allennlp.data.indexer import WordIndexer
 from bimpm_allennlp.data.loader import PairLoader
 from bimpm_allennlp.data.readers.pair_reader import PairReader
@@ -21,11 +21,15 @@ from bimpm_allennlp.data.tokenizer import WordTokenizer
 from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.metrics.ranking import RankingMeasures
 from bimpm_allennlp.models.bimpm import BiMPM
+from bimpm_allennlp.models.ensemble import Ensemble
+from bimpm_allennlp.models.ldc import LexicalDecomposition
 from bimpm_allennlp.models.pair_classifier import Encoded, PairClassifier
+from bimpm_allennlp.models.sentence_vectors import SentenceVectorModel
 from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine
 from bimpm_allennlp.modules.kernels.launch import plain_torch
 from bimpm_allennlp.modules.lstm import LstmEncoder, LstmSummarizer
 from bimpm_allennlp.modules.matcher import BilateralMatcher
+from bimpm_allennlp.modules.mean_of_states import MeanOfStates
 from bimpm_allennlp.modules.strategies import Comparison, MatchingStrategy
 from bimpm_allennlp.modules.word_embedder import WordEmbedder
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor

@@ -67,7 +67,7 @@ def _allow_numpy_scalars_in_checkpoints() -> None:
 
 
 def _keep_moving_average_attached() -> None:
-    """After `--recover`, AllenNLP averages the checkpoint's copy of the weights, not the model's."""
+    """After `--recover`, AllenNLP averages the checkpoint's weights instead of the model's."""
 
     def load_state_dict(self: MovingAverage, state_dict: dict[str, Any]) -> None:
         for name, average in self._shadows.items():

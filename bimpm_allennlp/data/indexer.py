@@ -1,10 +1,12 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Optional
 
 import torch
-from allennlp.data import Token, TokenIndexer, Vocabulary
+from allennlp.data import Batch, Instance, TextFieldTensors, Token, TokenIndexer, Vocabulary
+from allennlp.data.fields import TextField
 
 from bimpm_allennlp.modules.word_embedder import CHARACTERS, VECTORS, WORDS
+from bimpm_allennlp.text.splitter import Words
 from bimpm_allennlp.text.word_index import WordIndex
 
 
@@ -51,3 +53,19 @@ class WordIndexer(TokenIndexer):
             padded[name] = torch.zeros(shape[: array.ndim], dtype=torch.long)
             padded[name][tuple(map(slice, array.shape))] = torch.from_numpy(array)
         return padded
+
+
+def index_sentences(
+    sentences: Sequence[Words], indexers: Mapping[str, TokenIndexer], vocab: Vocabulary
+) -> TextFieldTensors:
+    """What a batch of `TextField`s would give, without making them where the indexer allows."""
+    tensors = {}
+    for name, indexer in indexers.items():
+        if isinstance(indexer, WordIndexer):
+            tensors[name] = indexer.index_batch(sentences, vocab)
+        else:
+            fields = (TextField(list(map(Token, words)), {name: indexer}) for words in sentences)
+            batch = Batch([Instance({"text": field}) for field in fields])
+            batch.index_instances(vocab)
+            tensors[name] = batch.as_tensor_dict()["text"][name]  # type: ignore[index,assignment]
+    return tensors

@@ -13,16 +13,11 @@ from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
 from allennlp.nn.util import move_to_device
 from more_itertools import chunked
 
-from bimpm_allennlp.data.batching import (
-    batches_by_length,
-    fill_batches,
-    index_sentences,
-    longer_side,
-)
-from bimpm_allennlp.data.pairs import Example
+from bimpm_allennlp.data.indexer import index_sentences
 from bimpm_allennlp.data.readers.pair_reader import PairReader, file_of, metadata_of
 from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.labels import NO_LABEL
+from bimpm_allennlp.text.batching import Example, batches_by_length, fill_batches, longer_side
 
 # Training sorts this many batches' worth of pairs at a time: little padding, and still random.
 _BATCHES_PER_POOL = 50

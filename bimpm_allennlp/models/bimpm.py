@@ -6,7 +6,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 from allennlp.modules import FeedForward, Seq2SeqEncoder, Seq2VecEncoder, TextFieldEmbedder
-from allennlp.nn import Activation, InitializerApplicator
+from allennlp.nn import InitializerApplicator
 from allennlp.nn.util import get_text_field_mask
 from torch import Tensor, nn
 
@@ -18,6 +18,7 @@ from bimpm_allennlp.modules.padding import run_on_padded
 from bimpm_allennlp.modules.widths import build_for_width
 
 Matched = list[tuple[Tensor, Tensor]]  # for each side that is described: features and mask
+_PAPER_HEAD = Lazy(FeedForward, num_layers=1, hidden_dims=200, activations=nn.Tanh())
 
 
 @Model.register("bimpm_exact")
@@ -45,9 +46,7 @@ class BiMPM(PairClassifier):
         encoder: Lazy[Seq2SeqEncoder] = Lazy(LstmEncoder),
         matcher: Lazy[BilateralMatcher] = Lazy(BilateralMatcher),
         aggregator: Lazy[Seq2VecEncoder] = Lazy(LstmSummarizer),
-        head: Lazy[FeedForward] = Lazy(
-            FeedForward, num_layers=1, hidden_dims=200, activations=Activation.by_name("tanh")()
-        ),
+        head: Lazy[FeedForward] = _PAPER_HEAD,
         num_context_layers: int = 1,
         word_matcher: Optional[Lazy[BilateralMatcher]] = None,
         symmetric: bool = False,

@@ -18,7 +18,7 @@ Metadata = Optional[list[dict[str, Any]]]
 
 @dataclass
 class Encoded:
-    """All that a model knows of a sentence before it meets the other one. Tensors are batch-first."""
+    """What a model knows of a sentence before it meets the other. Tensors are batch-first."""
 
     layers: list[Tensor]
     mask: Tensor
@@ -62,8 +62,8 @@ class PairClassifier(Model):
         self._loss = loss
         self.positive = self._find_positive(positive_label)
         # Two unfamiliar labels still get an F1 and a threshold: those of the rarer one.
-        self._focus = 1 if self.positive is None else self.positive
-        self._scoreboard = Scoreboard(len(self.labels), self._focus, trec_files)
+        self.focus = 1 if self.positive is None else self.positive
+        self._scoreboard = Scoreboard(len(self.labels), self.focus, trec_files)
         # The log-odds above which a two-class pair gets the positive label.
         self.threshold: Tensor
         self.register_buffer("threshold", torch.tensor(0.0))
@@ -101,11 +101,11 @@ class PairClassifier(Model):
     def choose_labels(self, logits: Tensor) -> Tensor:
         if len(self.labels) > 2:
             return logits.argmax(1)
-        is_positive = log_odds(logits, self._focus) > self.threshold
-        return torch.where(is_positive, self._focus, 1 - self._focus)
+        is_positive = log_odds(logits, self.focus) > self.threshold
+        return torch.where(is_positive, self.focus, 1 - self.focus)
 
     def match_scores(self, logits: Tensor) -> Tensor:
-        """What candidates are ranked on. Unlike probabilities, log-odds do not saturate into ties."""
+        """Log-odds to rank candidates on. Probabilities would saturate into ties."""
         if self.positive is None:
             raise ConfigurationError(
                 f"ranking needs to know which of {self.labels[:20]} means a match: add "
@@ -154,7 +154,7 @@ class PairClassifier(Model):
         if gold[0] == NO_LABEL:
             return
         if self.chooses_threshold and not self.training and len(self.labels) == 2:
-            self._scoreboard.add_undecided(log_odds(logits, self._focus).cpu().numpy(), gold)
+            self._scoreboard.add_undecided(log_odds(logits, self.focus).cpu().numpy(), gold)
         else:
             self._scoreboard.add_decisions(self.choose_labels(logits).cpu().numpy(), gold)
         if any("group" in x for x in metadata):

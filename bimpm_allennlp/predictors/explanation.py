@@ -4,11 +4,11 @@ from typing import Any, Optional
 import numpy as np
 import torch
 
-from bimpm_allennlp.data.pairs import Example
 from bimpm_allennlp.models.pair_classifier import log_odds
 from bimpm_allennlp.modules.cosine import cosine_matrix
 from bimpm_allennlp.predictors.page import render_page
 from bimpm_allennlp.predictors.scorer import Scorer
+from bimpm_allennlp.text.batching import Example
 from bimpm_allennlp.text.splitter import Words
 
 # A longer text loses runs of words instead of single ones, which bounds the work.

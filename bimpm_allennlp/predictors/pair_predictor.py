@@ -10,13 +10,14 @@ from allennlp.data.fields import LabelField
 from allennlp.predictors import Predictor
 
 from bimpm_allennlp.data.json_lines import pair_from_object
-from bimpm_allennlp.data.pairs import Example, Pair
+from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.predictors.explanation import Explanation, explain
 from bimpm_allennlp.predictors.requests import Query, Request, read_requests, to_query, to_request
 from bimpm_allennlp.predictors.scorer import Scorer
+from bimpm_allennlp.text.batching import Example
 
 _PAIRS_SORTED_TOGETHER = 8192
 _SECONDS_BEFORE_PROGRESS_BAR = 3
@@ -30,8 +31,6 @@ class PairPredictor(Predictor):
     Registered as a `Predictor` named "bimpm_pairs". `batch_size` changes speed, not results.
     """
 
-    _model: PairClassifier
-
     def __init__(
         self,
         model: PairClassifier,
@@ -40,6 +39,7 @@ class PairPredictor(Predictor):
         batch_size: int = 128,
     ) -> None:
         super().__init__(model, dataset_reader, frozen)
+        self.model = model
         self.reader = _as_pair_reader(dataset_reader)
         self._scorer = Scorer(model, self.reader, batch_size)
 
@@ -79,7 +79,7 @@ class PairPredictor(Predictor):
         path: Optional[str],
         read_ahead: int = _PAIRS_SORTED_TOGETHER,
     ) -> Iterator[tuple[Request, JsonDict]]:
-        """Each request with its result, in order. Before a bad one fails, all above it are given."""
+        """Each request with its result, in order. A bad one fails only after those above it."""
         waiting: list[tuple[Pair, Example]] = []
 
         def flush() -> Iterator[tuple[Request, JsonDict]]:
@@ -133,7 +133,7 @@ class PairPredictor(Predictor):
         return self.reader.to_example(pair_from_object(inputs, self.reader.columns))
 
     def _classify(self, examples: Sequence[Example]) -> list[JsonDict]:
-        output = self._model.make_output_human_readable({"logits": self._scorer.logits(examples)})
+        output = self.model.make_output_human_readable({"logits": self._scorer.logits(examples)})
         return [
             {**_id_of(example), "label": label, "probabilities": probabilities}
             for example, label, probabilities in zip(
@@ -147,7 +147,7 @@ class PairPredictor(Predictor):
             self.reader.split(text, f"text candidates[{index}]", path, request.line)
             for index, text in enumerate(request.candidates)
         ]
-        scores = self._model.match_scores(self._scorer.logits_against(query, candidates))
+        scores = self.model.match_scores(self._scorer.logits_against(query, candidates))
         order = scores.sort(descending=True, stable=True).indices[: request.top_k]
         ranked = zip(order.tolist(), scores[order].double().sigmoid().tolist(), strict=True)
         return {**_id_of(request), "ranking": [{"index": i, "score": p} for i, p in ranked]}

@@ -4,10 +4,10 @@ import torch
 from allennlp.nn.util import move_to_device
 from torch import Tensor
 
-from bimpm_allennlp.data.batching import batches_by_length, index_sentences
-from bimpm_allennlp.data.pairs import Example
+from bimpm_allennlp.data.indexer import index_sentences
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.models.pair_classifier import Encoded, PairClassifier
+from bimpm_allennlp.text.batching import Example, batches_by_length
 from bimpm_allennlp.text.splitter import Words
 
 

@@ -14,12 +14,13 @@ from bimpm_allennlp.data.columns import HOW_TO_NAME, ROLES
 from bimpm_allennlp.data.indexer import WordIndexer
 from bimpm_allennlp.data.json_lines import pair_from_object, read_objects
 from bimpm_allennlp.data.lines import NumberedLine, read_lines
-from bimpm_allennlp.data.pairs import Example, Pair
+from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.data.selection import QUESTION_FILTERS, choose_held_out, passing_questions
 from bimpm_allennlp.data.tables import read_table
 from bimpm_allennlp.data.tokenizer import WordTokenizer
 from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.labels import clean_label
+from bimpm_allennlp.text.batching import Example
 from bimpm_allennlp.text.splitter import TooLongError, Words
 
 logger = logging.getLogger(__name__)

@@ -1,16 +1,23 @@
-"""Decides which pairs share a batch, and turns their words into tensors."""
+"""Decides which pairs share a batch."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Optional
 
-from allennlp.data import Batch, Instance, TextFieldTensors, Token, TokenIndexer, Vocabulary
-from allennlp.data.fields import TextField
-
-from bimpm_allennlp.data.indexer import WordIndexer
-from bimpm_allennlp.data.pairs import Example
-from bimpm_allennlp.text.splitter import Words
+from .splitter import Words
 
 # A batch may take the memory of `batch_size` pairs of this many tokens a sentence.
 _ORDINARY_LENGTH = 64
+
+
+class Example(NamedTuple):
+    """A `Pair` split into words. The words are shared, so it takes a few hundred bytes."""
+
+    premise: Words
+    hypothesis: Words
+    label: Optional[str] = None
+    id: Any = None
+    group: Optional[str] = None
+    line: Optional[int] = None
 
 
 def longer_side(example: Example) -> int:
@@ -44,19 +51,3 @@ def batches_by_length(examples: Sequence[Example], batch_size: int) -> Iterator[
     ]
     order = sorted(range(len(examples)), key=keys.__getitem__)
     return fill_batches(examples, ([index] for index in order), batch_size)
-
-
-def index_sentences(
-    sentences: Sequence[Words], indexers: Mapping[str, TokenIndexer], vocab: Vocabulary
-) -> TextFieldTensors:
-    """What a batch of `TextField`s would give, without making them where the indexer allows."""
-    tensors = {}
-    for name, indexer in indexers.items():
-        if isinstance(indexer, WordIndexer):
-            tensors[name] = indexer.index_batch(sentences, vocab)
-        else:
-            fields = (TextField(list(map(Token, words)), {name: indexer}) for words in sentences)
-            batch = Batch([Instance({"text": field}) for field in fields])
-            batch.index_instances(vocab)
-            tensors[name] = batch.as_tensor_dict()["text"][name]  # type: ignore[index,assignment]
-    return tensors

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: install demo test lint benchmark requirements
+
+install: $(INSTALLED)
+
+# --no-deps, because AllenNLP's own pins do not resolve on Python 3.11 and later.
+$(INSTALLED): requirements.txt pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "make needs Python 3.11 or later")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-deps -r requirements.txt
+	$(BIN)/pip install --no-deps -e .
+	@# allennlp-models tries an NLTK download on every command until this folder exists.
+	mkdir -p .venv/nltk_data/tokenizers/punkt
+	touch $@
+
+demo: export ALLENNLP_LOG_LEVEL = WARNING
+demo: $(INSTALLED)
+	$(BIN)/python examples/demo.py
+
+test: $(INSTALLED)
+	$(BIN)/pytest $(if $(DATA),--data $(DATA))
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ROWS)
+
+# Needs uv.
+requirements:
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --extra export \
+		--group allennlp --group dev --custom-compile-command "make requirements" \
+		pyproject.toml -o requirements.txt

@@ -1,0 +1,1 @@
+"""Makes new things out of trained archives."""

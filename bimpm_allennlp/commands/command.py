@@ -1,0 +1,45 @@
+import argparse
+import sys
+from pathlib import Path
+
+from allennlp.commands import Subcommand
+from allennlp.common.checks import ConfigurationError
+from allennlp.predictors import Predictor
+
+from bimpm_allennlp.errors import InputError
+from bimpm_allennlp.predictors.pair_predictor import PairPredictor
+
+
+class Command(Subcommand):
+    """A subcommand of both `bimpm-allennlp` and `allennlp`. Its docstring is its help."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        raise NotImplementedError
+
+    def run(self, args: argparse.Namespace) -> None:
+        raise NotImplementedError
+
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        subparser = parser.add_parser(self.name, description=self.__doc__, help=self.__doc__)
+        self.add_arguments(subparser)
+        subparser.set_defaults(func=self._run_or_exit)
+        return subparser
+
+    def _run_or_exit(self, args: argparse.Namespace) -> None:
+        try:
+            self.run(args)
+        except (ConfigurationError, OSError) as error:
+            sys.exit(str(error))
+
+
+def refuse_to_overwrite(*paths: Path) -> None:
+    for path in paths:
+        if path.exists():
+            raise InputError("already exists, and is left as it is", str(path))
+
+
+def load_predictor(archive: str) -> PairPredictor:
+    predictor = Predictor.from_path(archive)
+    if not isinstance(predictor, PairPredictor):
+        raise InputError("is not one of this package's models", archive)
+    return predictor

@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from allennlp.predictors import Predictor
+
+from bimpm_allennlp.commands.main import main
+from bimpm_allennlp.text.onnx_scorer import OnnxScorer
+from tests.support import AWKWARD_PAIRS, FORMATS, SAMPLE, allennlp, evaluate, probabilities, train
+
+
+def predictions(archive):
+    return probabilities(Predictor.from_path(archive).predict_many(AWKWARD_PAIRS))
+
+
+def test_an_ensemble_averages_its_members_and_stands_alone(tmp_path):
+    members = [
+        train("quora", tmp_path / "a", pytorch_seed=1),
+        train("baselines/siamese_lstm", tmp_path / "b"),
+    ]
+    expected = np.mean([predictions(member) for member in members], axis=0)
+    allennlp("ensemble", *members, "--output", joined := tmp_path / "joined.tar.gz")
+    for member in members:
+        member.unlink()
+    assert predictions(joined) == pytest.approx(expected, abs=1e-6)
+    assert 0 <= evaluate(joined, FORMATS / "quora.tsv", tmp_path)["accuracy"] <= 1
+    predictor = Predictor.from_path(joined)
+    score = predictor.rank(AWKWARD_PAIRS[0][0], [AWKWARD_PAIRS[0][1]])[0]["score"]
+    assert score == pytest.approx(expected[1], abs=1e-6)
+    assert len(predictor.explain("owls see", "the sea").alignment) == 2
+
+
+@pytest.mark.parametrize(
+    ("extra_row", "message"),
+    [("0\towls\towls\tx\n", "labels or their order"), ("1\tÿ\tÿ\tx\n", "vocabulary 'characters'")],
+)
+def test_members_that_read_differently_are_refused_by_name(quora, tmp_path, extra_row, message):
+    (file := tmp_path / "train.tsv").write_text((FORMATS / "quora.tsv").read_text() + extra_row)
+    other = train("quora", tmp_path / "other", train_data_path=file)
+    with pytest.raises(SystemExit, match=f"other/model.tar.gz: differs from .* in its {message}"):
+        allennlp("ensemble", quora, other, "--output", tmp_path / "joined.tar.gz")
+
+
+@pytest.mark.parametrize("name", ["snli", "quora_large", "baselines/ldc", "baselines/siamese_lstm"])
+def test_the_export_agrees_with_the_archive(name, tmp_path):
+    archive = train(name, tmp_path)
+    allennlp("export-onnx", archive, tmp_path / "onnx")
+    scorer = OnnxScorer(tmp_path / "onnx")
+    expected = predictions(archive)
+    assert probabilities(scorer.predict_many(AWKWARD_PAIRS)) == pytest.approx(expected, abs=1e-4)
+    alone = probabilities(scorer.predict(*pair) for pair in AWKWARD_PAIRS)
+    assert alone == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_export_runs_with_neither_allennlp_nor_torch(demo, predictor, tmp_path):
+    allennlp("export-onnx", demo, tmp_path / "onnx")
+    script = f"""
+import json, sys
+sys.modules.update(torch=None, allennlp=None, bimpm_allennlp=None)
+from bimpm_text.onnx_scorer import OnnxScorer
+print(json.dumps(OnnxScorer(".").predict_many({AWKWARD_PAIRS})))"""
+    results = json.loads(
+        subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "onnx")
+    )
+    expected = predictor.predict_many(AWKWARD_PAIRS)
+    assert [x["label"] for x in results] == [x["label"] for x in expected]
+    assert probabilities(results) == pytest.approx(probabilities(expected), abs=1e-4)
+
+
+def test_init_writes_a_working_folder_and_overwrites_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["bimpm-allennlp", "init", str(tmp_path)])
+    main()
+    assert (tmp_path / "fixtures/sample/dev.tsv").read_text() == (SAMPLE / "dev.tsv").read_text()
+    monkeypatch.chdir(tmp_path)
+    allennlp("train", "training_configs/demo.jsonnet", "-s", "run", "--dry-run")
+    assert (tmp_path / "run/vocabulary/labels.txt").exists()
+    (tmp_path / ".allennlp_plugins").write_text("mine")
+    with pytest.raises(SystemExit, match="already exists"):
+        main()
+    assert (tmp_path / ".allennlp_plugins").read_text() == "mine"

@@ -1,0 +1,90 @@
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import (
+    FORMATS,
+    ROOT,
+    allennlp,
+    probabilities,
+    read_json_lines,
+    train,
+    write_json_lines,
+)
+
+PAIR = {"premise": "Why is the sea salty?", "hypothesis": "What makes the sea salty?"}
+
+
+def predict(archive, file, folder, *options):
+    allennlp("predict", archive, file, "--output-file", folder / "out.jsonl", "--silent", *options)
+    return read_json_lines(folder / "out.jsonl")
+
+
+def test_pairs_and_queries_keep_their_order_and_ids(demo, predictor, tmp_path):
+    query = {"query": PAIR["premise"], "candidates": ["Owls?", PAIR["hypothesis"]], "id": "q"}
+    file = write_json_lines(tmp_path / "in.jsonl", [{**PAIR, "id": 7}, query, PAIR])
+    first, ranked, last = predict(demo, file, tmp_path)
+    assert list(first) == ["id", "label", "probabilities"]
+    assert first == {"id": 7, **last} == {"id": 7, **predictor.predict(**PAIR)}
+    assert (ranked["id"], [hit["index"] for hit in ranked["ranking"]]) == ("q", [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "rows"),
+    [
+        ("wikiqa", "wikiqa.tsv", 8),
+        ("trecqa", "trecqa.xml", 8),
+        ("snli", "snli.txt", 7),
+        ("quora", "pairs.csv", 5),
+    ],
+)
+def test_every_row_of_a_table_is_predicted(name, file, rows, tmp_path):
+    archive = train(name, tmp_path)
+    results = predict(archive, FORMATS / file, tmp_path)
+    assert len(results) == rows
+    assert predict(archive, FORMATS / file, tmp_path, "--use-dataset-reader") == results
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"premise": "a"}, "'hypothesis' is missing"),
+        ({**PAIR, "premise": None}, "'premise' must be a string, not null"),
+        ({**PAIR, "hypothesis": 3}, "'hypothesis' must be a string, not 3"),
+        ({**PAIR, "premise": "a " * 5000}, "the premise has more than 4096 tokens"),
+        ({"query": "a"}, "'candidates' is missing"),
+        ({"query": "a", "candidates": "b"}, "'candidates' must be a list"),
+        ({"query": "a", "candidates": ["b", None]}, r"'candidates\[1\]' must be a string"),
+    ],
+)
+def test_a_bad_line_is_named_and_the_results_above_it_are_kept(quora, tmp_path, bad, message):
+    file = write_json_lines(tmp_path / "in.jsonl", [PAIR, PAIR, bad, PAIR])
+    with pytest.raises(SystemExit, match=f"in.jsonl, line 3: {message}"):
+        predict(quora, file, tmp_path)
+    assert len(read_json_lines(tmp_path / "out.jsonl")) == 2
+
+
+def test_the_input_is_never_overwritten(quora, tmp_path):
+    file = write_json_lines(tmp_path / "out.jsonl", [PAIR])
+    with pytest.raises(SystemExit, match="overwrite"):
+        predict(quora, file, tmp_path)
+    assert read_json_lines(file) == [PAIR]
+
+
+def test_standard_input_is_answered_on_the_console(quora, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(json.dumps(PAIR).encode())))
+    allennlp("predict", quora, "-")
+    assert 'prediction:  {"label": ' in capsys.readouterr().out
+
+
+def test_a_stored_archive_predicts_as_ever_from_any_folder_with_no_plugins_file(tmp_path):
+    shutil.copytree(ROOT / "fixtures/stored", tmp_path, dirs_exist_ok=True)
+    command = "predict model.tar.gz pairs.jsonl --output-file out.jsonl --silent"
+    subprocess.run([sys.executable, "-m", "allennlp", *command.split()], cwd=tmp_path, check=True)
+    now, then = (read_json_lines(tmp_path / name) for name in ("out.jsonl", "predictions.jsonl"))
+    assert [x["label"] for x in now] == [x["label"] for x in then]
+    assert probabilities(now) == pytest.approx(probabilities(then), abs=1e-5)

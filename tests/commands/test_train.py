@@ -1,0 +1,178 @@
+import gzip
+import json
+import random
+import shutil
+import socket
+import zipfile
+
+import pytest
+import torch
+from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
+from allennlp.predictors import Predictor
+
+from bimpm_allennlp import InputError
+from tests.support import (
+    FORMATS,
+    SAMPLE,
+    VECTORS,
+    allennlp,
+    config,
+    evaluate,
+    metrics_of,
+    read_json_lines,
+    train,
+    train_params,
+)
+
+
+def test_the_demo_clearly_beats_chance_on_unseen_topics(demo, tmp_path):
+    assert evaluate(demo, SAMPLE / "test.tsv", tmp_path)["accuracy"] > 0.8
+
+
+def test_the_stored_threshold_gives_the_validation_figures(demo, predictor, tmp_path):
+    assert predictor.model.threshold != 0
+    again, best = evaluate(demo, SAMPLE / "dev.tsv", tmp_path), metrics_of(demo)
+    assert [again[x] for x in ("accuracy", "f1")] == [
+        best[f"best_validation_{x}"] for x in ("accuracy", "f1")
+    ]
+    pairs = list(predictor.reader.read_pairs(str(SAMPLE / "dev.tsv")))
+    results = predictor.predict_file(SAMPLE / "dev.tsv")
+    right = sum(x.label == y["label"] for x, y in zip(pairs, results, strict=True))
+    assert right / len(pairs) == again["accuracy"]
+
+
+def test_a_test_set_does_not_choose_the_threshold(tmp_path):
+    file = SAMPLE / "test.tsv"
+    archive = train("demo", tmp_path, tiny=False, test_data_path=file, evaluate_on_test=True,
+                    trainer__num_epochs=1, dataset_reader__max_instances=200)  # fmt: skip
+    assert metrics_of(archive)["test_accuracy"] == evaluate(archive, file, tmp_path)["accuracy"]
+
+
+def test_data_and_vectors_are_downloaded(server, tmp_path):
+    folder, address = server
+    shutil.copy(FORMATS / "quora.tsv", folder)
+    with zipfile.ZipFile(folder / "glove.zip", "w") as archive:
+        archive.write(VECTORS, "glove.txt")
+    overrides = {
+        "train_data_path": f"{address}/quora.tsv",
+        "validation_data_path": f"{address}/quora.tsv",
+        "model.embedder.pretrained_file": f"{address}/glove.zip",
+        "model.embedder.embedding_dim": 8,
+        "trainer.num_epochs": 1,
+    }
+    run = tmp_path / "run"
+    allennlp("train", "training_configs/quora.jsonnet", "-s", run, "-o", json.dumps(overrides))
+    assert "walrus" in (run / "vocabulary/word_vectors.txt").read_text().split()
+
+
+def test_an_unreachable_address_shows_how_to_use_local_files(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("urllib3.util.retry.Retry.sleep", lambda *_: None)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for run, address in enumerate([server[1], f"http://127.0.0.1:{closed.getsockname()[1]}"]):
+            with pytest.raises(
+                InputError, match=r"(?s)cannot be downloaded.*-o '\{train_data_path"
+            ):
+                train("quora", tmp_path / str(run), train_data_path=f"{address}/train.tsv")
+
+
+def test_the_same_seed_gives_the_same_model(quora, tmp_path):
+    first, second = (torch.load(x.with_name("best.th")) for x in (quora, train("quora", tmp_path)))
+    assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_own_data_needs_only_its_path(tmp_path):
+    rows = [
+        f"海水{n}为什么是咸的？;为什么海水{n % 3}很咸？;{'Rot' if n % 3 else 'Blau'}"
+        for n in range(30)
+    ]
+    (path := tmp_path / "pairs.csv.gz").write_bytes(
+        gzip.compress("\n".join(["Text_A;Text_B;Label", *rows]).encode())
+    )
+    archive = train("custom", tmp_path / "run", train_data_path=path, validation_data_path=None,
+                    dataset_reader__tokenizer__language="zh")  # fmt: skip
+    assert {"validation_accuracy", "validation_f1"} <= set(metrics_of(archive))
+    predictor = Predictor.from_path(archive)
+    assert "咸" in predictor.model.vocab.get_token_to_index_vocabulary("words")
+    assert set(predictor.predict("海", "水")["probabilities"]) == {"rot", "blau"}
+    with pytest.raises(ConfigurationError, match="positive_label"):
+        predictor.rank("海", ["水"])
+
+
+@pytest.mark.parametrize("loss", ["pointwise", "listwise"])
+def test_ranking_figures_choose_the_epoch_and_ignore_row_order(loss, tmp_path):
+    archive = train("wikiqa", tmp_path, model__loss=loss, data_loader__keep_groups=True)
+    assert metrics_of(archive)["validation_score"] == metrics_of(archive)["validation_map"]
+    header, *rows = (FORMATS / "wikiqa.tsv").read_text().splitlines(keepends=True)
+    random.Random(0).shuffle(rows)
+    (tmp_path / "shuffled.tsv").write_text("".join([header, *rows]))
+    trec = json.dumps({"model.trec_files": str(tmp_path / "out")})
+    shuffled = evaluate(archive, tmp_path / "shuffled.tsv", tmp_path, "--batch-size", 2, "-o", trec)
+    assert [shuffled[x] for x in ("map", "mrr")] == [
+        metrics_of(archive)[f"validation_{x}"] for x in ("map", "mrr")
+    ]
+    assert len((tmp_path / "out.run").read_text().splitlines()) == 6
+
+
+def test_a_constant_scorer_gains_nothing_from_right_answers_coming_first(tmp_path):
+    rows = (f"q{n // 10},answer {n},{int(n % 10 == 0)}\n" for n in range(1000))
+    (path := tmp_path / "qa.csv").write_text("".join(["question,answer,label\n", *rows]))
+    archive = train(
+        "demo",
+        tmp_path / "run",
+        train_data_path=FORMATS / "wikiqa.tsv",
+        validation_data_path=path,
+        model__initializer={"regexes": [["^output", {"type": "zero"}]]},
+        trainer__no_grad=["^output"],
+    )
+    # A random order of ten gives 0.29.
+    assert metrics_of(archive)["validation_map"] == pytest.approx(0.29, abs=0.08)
+
+
+def test_our_readers_feed_allennlps_esim(tmp_path):
+    def lstm(width):
+        return {"type": "lstm", "input_size": width, "hidden_size": 2, "bidirectional": True}
+
+    def dense(width, out):
+        return {"input_dim": width, "num_layers": 1, "hidden_dims": out, "activations": "relu"}
+
+    params = {
+        "dataset_reader": {"type": "bimpm_wikiqa", "token_indexers": {"tokens": "single_id"}},
+        "train_data_path": str(FORMATS / "wikiqa.tsv"),
+        "data_loader": {"batch_size": 4},
+        "model": {
+            "type": "esim",
+            "text_field_embedder": {"token_embedders": {"tokens": {"embedding_dim": 4}}},
+            "encoder": lstm(4),
+            "matrix_attention": "dot_product",
+            "projection_feedforward": dense(16, 4),
+            "inference_encoder": lstm(4),
+            "output_feedforward": dense(16, 4),
+            "output_logit": dense(4, 2),
+        },
+        "trainer": {"optimizer": "adam", "num_epochs": 1},
+    }
+    import allennlp_models.pair_classification  # noqa: F401
+
+    archive, output = train_params(Params(params), tmp_path), tmp_path / "out.jsonl"
+    allennlp(
+        "predict", archive, FORMATS / "wikiqa.tsv", "--use-dataset-reader", "--output-file", output
+    )
+    assert [row["label"] in "01" for row in read_json_lines(output)] == [True] * 8
+
+
+def test_allennlps_snli_reader_feeds_our_model(tmp_path):
+    import allennlp_models.pair_classification  # noqa: F401
+
+    reader = {
+        "type": "snli",
+        "tokenizer": "bimpm_words",
+        "token_indexers": {"tokens": "bimpm_words"},
+    }
+    loader = {"batch_sampler": {"type": "bucket", "batch_size": 4}}
+    params = config(
+        "snli", dataset_reader=reader, data_loader=loader, validation_data_loader=loader
+    )
+    result = Predictor.from_path(train_params(params, tmp_path)).predict("A girl rows.", "A boat.")
+    assert set(result["probabilities"]) == {"entailment", "neutral", "contradiction"}

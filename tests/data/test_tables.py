@@ -1,0 +1,148 @@
+import csv
+import gzip
+import io
+import json
+import tarfile
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bimpm_allennlp import InputError, PairReader
+from tests.support import FORMATS
+
+HEADER = ["id", "sentence1", "sentence2", "label"]
+ROWS = [
+    ["007", "Is a café, or a bar, open?", 'What is "open" now?', "1"],
+    ["a2", "NA", "null", "0"],
+    ["a3", "Two lines\nin one cell", "007", "1"],
+    ["a4", "Salt; then pepper", "", "0"],
+    ["a5", "Can owls see colour?", "Do owls see in colour?", "1"],
+]
+
+
+def read(path, **settings):
+    pairs = PairReader(**settings).read_labelled_pairs(str(path))
+    return [[pair.id, pair.premise, pair.hypothesis, pair.label] for pair in pairs]
+
+
+def table(rows=(HEADER, *ROWS), **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+SAVED_AS = {
+    "crlf": table(),
+    "cr": table(lineterminator="\r").replace(
+        "Two lines\nin one cell,", '"Two lines\rin one cell",'
+    ),
+    "semicolons": table(delimiter=";"),
+    "tabs": table(delimiter="\t"),
+    "all quoted": table(delimiter="\t", quoting=csv.QUOTE_ALL),
+    "byte-order mark": "\ufeff" + table(),
+    "title": 'My "pairs", 2024\n\nsep=,\n' + table(),
+    "blank rows": table([[], HEADER, [""] * 4, *ROWS[:2], [], *ROWS[2:], [" "]]),
+    "spare columns": table([[*row, "", ""] for row in (HEADER, *ROWS)]),
+    "other names": table([["ID", " Text_A", "TEXT B", "Is Duplicate"], *ROWS]),
+    "other order": table([row[::-1] for row in (HEADER, *ROWS)], delimiter="\t"),
+    "text last": table([[r[0], r[3], r[2], r[1]] for r in (HEADER, *ROWS)], delimiter="\t"),
+    "float labels": table([HEADER, *([*row[:3], f" {row[3]}.0"] for row in ROWS)]),
+    "json": "\n\n".join(
+        json.dumps(dict(zip(HEADER, [*row[:3], float(row[3])], strict=True))) for row in ROWS
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_as_people_save_it_gives_the_same_pairs(tmp_path, form):
+    (path := tmp_path / "pairs.txt").write_bytes(SAVED_AS[form].encode())
+    assert read(path) == ROWS
+
+
+CELLS = st.text('ab ,;\t\n"', max_size=6).map(lambda text: f"x{text}y")
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4), st.sampled_from(",;\t"))
+def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, separator):
+    rows = [["i", premise, hypothesis, "1"] for premise, hypothesis in texts]
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(table([HEADER, *rows], delimiter=separator).encode())
+    assert read(path) == rows
+
+
+def test_unbalanced_quotes_in_a_tab_separated_file_lose_no_row(tmp_path):
+    rows = [["1", '"open', "b", "0"], ["2", 'close"', '"c" d', "1"], ["3", '"e', 'f"', "1"]]
+    (path := tmp_path / "pairs.tsv").write_text(
+        "".join("\t".join(r) + "\n" for r in (HEADER, *rows))
+    )
+    assert read(path) == rows
+
+
+def test_columns_can_be_named_or_ordered(tmp_path):
+    (path := tmp_path / "pairs.csv").write_text("Links,Rechts,label,Urteil\na,b,x,Yes\n")
+    named = {"premise": "links", "hypothesis": "Rechts", "label": "Urteil"}
+    assert read(path, columns=named) == [[None, "a", "b", "yes"]]
+    path.write_text("1,skip,a,b\n")
+    assert read(path, column_order=["label", "", "premise", "hypothesis"]) == [
+        [None, "a", "b", "1"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "group"),
+    [
+        ("question,answer,label,x", {}, "a"),
+        ("question,answer,label,x", {"group": ""}, None),
+        ("question,answer,label,Question_ID", {}, "g"),
+        ("text_a,text_b,label,group", {}, "g"),
+        ("text_a,text_b,label,topic", {"group": "topic"}, "g"),
+        ("question1,question2,label,qid1", {}, None),
+    ],
+)
+def test_a_question_or_group_column_gives_the_group(tmp_path, header, columns, group):
+    (path := tmp_path / "pairs.csv").write_text(f"{header}\na,b,1,g\n")
+    assert [x.group for x in PairReader(columns=columns).read_pairs(str(path))] == [group]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", ": is empty"),
+        (b"q1,q2,label\n\n", ": holds no pairs"),
+        (b"q1,q2,label\na,b,1\na,b,c,1\n", ", line 3: has 4 columns instead of 3"),
+        (b'q1,q2,label\n"a\nb",c,1\na,1\n', ", line 4: has 2 columns instead of 3"),
+        (b"q1,q2,label\na,b, \n", ", line 2: the label is missing"),
+        (b"q1,q2,label\na,b,1\ncaf\xe9,b,1\n", ", line 3: is not utf-8 text"),
+        ("q1,q2,label\n".encode("utf-16"), ", line 1: is not utf-8 text"),
+        (b'q1,q2,label\n"a,b,1\nc,d,0\n', ", line 2: has a quote that is not closed"),
+        (b"left,right,label\na,b,1\n", ", line 1: no header names the two texts"),
+        (b"q1,q2,label,class\na,b,1,0\n", ", line 1: the label could be any of"),
+        (b"q1,q2,s1,s2,label\n", ", line 1: the two texts could be any of"),
+        (b"q1,q2,Q2,label\n", ", line 1: more than one column is named"),
+        (b"q1,q2,label,group\na,b,1,\n", ", line 2: the question or group is missing"),
+        (b'{"q1": "a", "q2": "b", "label": 1}\n{"q1": \n', ", line 2: is not one whole JSON"),
+        (b'{"q1": "a", "q2": 7, "label": 1}\n', ", line 1: 'q2' must be a string, not 7"),
+        (b'{"premise": "a", "label": 1}\n', ", line 1: 'hypothesis' is missing"),
+    ],
+)
+def test_a_fault_is_named_with_its_file_and_line(tmp_path, content, message):
+    (path := tmp_path / "pairs.csv").write_bytes(content)
+    with pytest.raises(InputError, match=f"pairs.csv{message}"):
+        read(path)
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    (path := tmp_path / "pairs.csv").write_bytes(table().encode("cp1252"))
+    assert read(path, encoding="cp1252") == ROWS
+
+
+@pytest.mark.parametrize("name", ["p.csv.gz", "p.zip", "p.zip!in/p.csv", "p.tar.bz2!in/p.csv.gz"])
+def test_compressed_files_and_members_are_read_from_disk_and_from_a_url(server, name):
+    folder, address = server
+    (folder / "p.csv.gz").write_bytes(gzip.compress((FORMATS / "pairs.csv").read_bytes()))
+    with zipfile.ZipFile(folder / "p.zip", "w") as archive:
+        archive.write(FORMATS / "pairs.csv", "in/p.csv")
+    with tarfile.open(folder / "p.tar.bz2", "w:bz2") as archive:
+        archive.add(folder / "p.csv.gz", "in/p.csv.gz")
+    assert read(folder / name) == read(f"{address}/{name}") == ROWS

@@ -1,0 +1,72 @@
+from statistics import fmean
+
+import numpy as np
+import pytest
+import pytrec_eval
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import accuracy_score, f1_score
+
+from bimpm_allennlp import RankingMeasures
+from bimpm_allennlp.metrics.classification import ClassificationMeasures, best_threshold
+from bimpm_allennlp.metrics.ranking import Judgement
+
+SCORED = st.tuples(st.sampled_from([-2.0, -0.5, 0.25, 0.5, 30.0, 31.0]), st.booleans())
+
+
+def trec_eval(qrels, run):
+    results = pytrec_eval.RelevanceEvaluator(qrels, {"map", "recip_rank"}).evaluate(run).values()
+    return {"map": fmean(x["map"] for x in results), "mrr": fmean(x["recip_rank"] for x in results)}
+
+
+@given(st.lists(st.lists(SCORED, min_size=1, max_size=12), min_size=1, max_size=5), st.randoms())
+def test_ranking_equals_trec_eval_in_any_order_and_any_batches(questions, rng):
+    judged = [
+        Judgement(str(q), str(c), *scored)
+        for q, candidates in enumerate(questions)
+        for c, scored in enumerate(candidates)
+    ]
+    qrels, run = {}, {}
+    for x in judged:
+        qrels.setdefault(x.question, {})[x.candidate] = int(x.relevant)
+        run.setdefault(x.question, {})[x.candidate] = x.score
+    rng.shuffle(judged)
+    measures, cut = RankingMeasures(), rng.randrange(len(judged))
+    measures(judged[:cut])
+    measures(judged[cut:])
+    assert measures.get_metric(reset=True) == pytest.approx(trec_eval(qrels, run))
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["q 1", "q2"]), st.sampled_from("ab"), SCORED), min_size=1)
+)
+def test_trec_eval_gives_the_same_figures_on_the_written_files(tmp_path_factory, rows):
+    stem = tmp_path_factory.getbasetemp() / "trec" / "test"
+    measures = RankingMeasures(str(stem))
+    measures(Judgement(q, candidate, *scored, "an id") for q, candidate, scored in rows)
+    ours = measures.get_metric(reset=True)
+    with open(f"{stem}.qrels") as qrels, open(f"{stem}.run") as run:
+        theirs = trec_eval(pytrec_eval.parse_qrel(qrels), pytrec_eval.parse_run(run))
+    assert ours == pytest.approx(theirs)
+
+
+def test_classification_equals_scikit_learn():
+    gold, predicted = np.random.default_rng(0).integers(2, size=(2, 101))
+    measures = ClassificationMeasures(2, positive=0)
+    measures(predicted[:40], gold[:40])
+    measures(predicted[40:], gold[40:])
+    assert measures.get_metric(reset=True) == pytest.approx(
+        {"accuracy": accuracy_score(gold, predicted), "f1": f1_score(gold, predicted, pos_label=0)}
+    )
+
+
+@given(st.lists(SCORED, min_size=1), st.sampled_from(["accuracy", "f1"]))
+def test_no_threshold_between_the_scores_is_better(rows, measure):
+    scores, gold = map(np.array, zip(*rows, strict=True))
+
+    def quality(threshold):
+        hits, wrong = ((scores > threshold) & gold).sum(), ((scores > threshold) != gold).sum()
+        return -wrong if measure == "accuracy" else 2 * hits / max(2 * hits + wrong, 1)
+
+    best = quality(best_threshold(scores, gold, measure))
+    assert all(quality(t) <= best + 1e-12 for t in [0, *np.unique(scores)[:-1]])

@@ -1,0 +1,76 @@
+import pytest
+import torch
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import Vocabulary
+from allennlp.models import Model
+from allennlp.predictors import Predictor
+from torch.testing import assert_close
+
+from bimpm_allennlp import BiMPM, WordEmbedder, plain_torch
+from bimpm_allennlp.models.losses import listwise_loss
+from tests.support import AWKWARD_PAIRS, config, probabilities, train
+
+
+def build(name, **overrides):
+    vocab = Vocabulary(tokens_to_add={"labels": ["0", "1"]})
+    params = config(name, tiny=False, model__embedder__pretrained_file=None, **overrides)
+    return Model.from_params(params["model"], vocab=vocab)
+
+
+def shapes(model):
+    parts = (*model.encoders, *model.matchers, model.aggregator, model.head)
+    return [(part.get_input_dim(), part.get_output_dim()) for part in parts]
+
+
+def test_layer_sizes_are_the_papers_and_also_the_defaults():
+    paper = build("quora")
+    assert shapes(paper) == [(350, 200), (200, 160), (160, 200), (400, 200)]
+    assert shapes(BiMPM(paper.vocab, WordEmbedder(paper.vocab, 350))) == shapes(paper)
+
+
+def test_the_large_model_has_the_widths_of_allennlps():
+    # AllenNLP's aggregator takes 264 features too.
+    assert shapes(build("quora_large")) == [
+        *[(400, 400), (400, 400)],
+        *[(400, 44), (400, 110), (400, 110)],
+        *[(264, 200), (400, 200)],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ablation", "weights", "features", "head"),
+    [
+        ("only_p_to_q", 16_000, 160, 200),
+        ("only_q_to_p", 16_000, 160, 200),
+        ("without_attentive", 24_000, 120, 400),
+        ("plain_cosine", 0, 8, 400),
+        ("perspectives_5", 8000, 40, 400),
+    ],
+)
+def test_an_ablated_part_is_not_built(ablation, weights, features, head):
+    model = build(f"ablations/quora_{ablation}")
+    assert sum(x.numel() for x in model.matchers.parameters()) == weights
+    assert (model.aggregator.get_input_dim(), model.head.get_input_dim()) == (features, head)
+
+
+def test_a_symmetric_model_gives_exactly_the_same_answer_both_ways(tmp_path):
+    predictor = Predictor.from_path(train("quora", tmp_path, model__symmetric=True))
+    for p, q in AWKWARD_PAIRS:
+        assert predictor.predict(p, q) == predictor.predict(q, p)
+    with pytest.raises(ConfigurationError, match="symmetric"):
+        build("ablations/quora_only_p_to_q", model__symmetric=True)
+
+
+def test_the_kernels_and_plain_torch_give_one_answer(predictor):
+    with plain_torch():
+        plain = probabilities(predictor.predict_many(AWKWARD_PAIRS))
+    assert probabilities(predictor.predict_many(AWKWARD_PAIRS)) == pytest.approx(plain, abs=1e-5)
+
+
+def test_listwise_loss_is_a_softmax_for_each_answered_question():
+    scores = torch.randn(7, requires_grad=True)
+    relevant = torch.tensor([1, 0, 0, 1, 1, 0, 0]).bool()
+    a, b = scores[[0, 2]].log_softmax(0), scores[[1, 3, 4]].log_softmax(0)
+    assert_close(listwise_loss(scores, relevant, "ababbcc"), -(a[0] + b[1:].mean()) / 2)
+    nothing_right = listwise_loss(scores, torch.zeros(7).bool(), "ababbcc")
+    assert not torch.autograd.grad(nothing_right, scores)[0].any()

@@ -1,0 +1,105 @@
+import pytest
+import torch
+from allennlp.predictors import Predictor
+from transformers import BertConfig, BertModel, BertTokenizerFast
+
+from tests.support import (
+    AWKWARD_PAIRS,
+    ROOT,
+    config,
+    metrics_of,
+    probabilities,
+    train,
+    train_params,
+)
+
+CONFIGS = ROOT / "training_configs"
+NAMES = sorted(str(x.relative_to(CONFIGS).with_suffix("")) for x in CONFIGS.rglob("*.jsonnet"))
+BASELINES = [name for name in NAMES if name.startswith("baselines/")]
+
+
+@pytest.fixture(scope="module")
+def tiny_bert(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bert")
+    pieces = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "?",
+        *"abcdehilostwy",
+        *(f"##{x}" for x in "aehlstwy"),
+    ]
+    (folder / "vocab.txt").write_text("\n".join(pieces))
+    BertTokenizerFast(str(folder / "vocab.txt")).save_pretrained(folder)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+    BertModel(BertConfig(len(pieces), num_hidden_layers=1, **sizes)).save_pretrained(folder)
+    return folder
+
+
+def with_transformer(folder):
+    return {
+        "dataset_reader__token_indexers__tokens__model_name": folder,
+        "model__embedder__token_embedders__tokens__model_name": folder,
+    }
+
+
+def check_archive(archive):
+    """It loads, takes one-word and empty sentences, and ignores the rest of the batch."""
+    predictor = Predictor.from_path(archive, import_plugins=False)
+    together = probabilities(predictor.predict_many(AWKWARD_PAIRS))
+    alone = probabilities(predictor.predict(*pair) for pair in AWKWARD_PAIRS)
+    assert together == pytest.approx(alone, abs=1e-5)
+    assert sum(together) == pytest.approx(len(AWKWARD_PAIRS))
+    assert len(set(together)) > len(predictor.model.labels)
+    return predictor
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_shipped_config_trains_saves_and_predicts(name, tmp_path, tiny_bert):
+    archive = train(name, tmp_path, **(with_transformer(tiny_bert) if "minilm" in name else {}))
+    predictor = check_archive(archive)
+    # The loaded model has the loss that training measured, so nothing was lost on the way.
+    reader, shipped = predictor.reader, config(name)
+    pairs = list(reader.read_labelled_pairs(shipped["validation_data_path"]))
+    results = predictor.predict_many(pair[:2] for pair in pairs)
+    gold = torch.tensor([y["probabilities"][x.label] for x, y in zip(pairs, results, strict=True)])
+    assert -gold.log().mean().item() == pytest.approx(
+        metrics_of(archive)["validation_loss"], abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", BASELINES)
+@pytest.mark.parametrize(("data", "measure"), [("snli", "accuracy"), ("wikiqa", "map")])
+def test_baselines_run_on_the_other_tasks(name, data, measure, tmp_path):
+    params = config(data)
+    params["model"] = config(name)["model"].as_dict(quiet=True)
+    assert 0 <= metrics_of(train_params(params, tmp_path))[f"validation_{measure}"] <= 1
+    check_archive(tmp_path / "model.tar.gz")
+
+
+@pytest.mark.parametrize(
+    ("encoder", "aggregator"),
+    [
+        (
+            {"type": "gru", "hidden_size": 6, "bidirectional": True},
+            {"type": "cnn", "num_filters": 4},
+        ),
+        ({"type": "pass_through"}, {"type": "lstm", "hidden_size": 5}),
+    ],
+)
+def test_allennlps_encoders_fit_with_no_widths_given(encoder, aggregator, tmp_path):
+    check_archive(train("quora", tmp_path, model__encoder=encoder, model__aggregator=aggregator))
+
+
+@pytest.mark.parametrize("tuned", [False, True])
+def test_a_transformer_is_frozen_or_tuned_by_config(tuned, tmp_path, tiny_bert):
+    archive = train(
+        "quora_minilm",
+        tmp_path,
+        model__embedder__token_embedders__tokens__train_parameters=tuned,
+        **with_transformer(tiny_bert),
+    )
+    bert = check_archive(archive).model.embedder.token_embedder_tokens._matched_embedder
+    before = BertModel.from_pretrained(tiny_bert).embeddings.word_embeddings.weight
+    assert torch.equal(bert.transformer_model.embeddings.word_embeddings.weight, before) != tuned

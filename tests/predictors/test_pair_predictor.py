@@ -1,0 +1,103 @@
+import itertools
+import json
+import math
+from unittest.mock import patch
+
+import pytest
+from allennlp.interpret.saliency_interpreters import SaliencyInterpreter
+from allennlp.predictors import Predictor
+
+from bimpm_allennlp import InputError
+from bimpm_allennlp.data.pairs import Pair
+from tests.support import AWKWARD_PAIRS, allennlp, probabilities
+
+QUESTION, PARAPHRASE = "How do I sharpen a chisel?", "What's the best way to sharpen a chisel?"
+CANDIDATES = ["Why do cats purr?", PARAPHRASE, "", "Where can I buy a chisel?"]
+
+
+def test_tuples_dicts_and_instances_give_one_answer(predictor):
+    expected = predictor.predict_many(AWKWARD_PAIRS)
+    dicts = [{"premise": p, "hypothesis": q} for p, q in AWKWARD_PAIRS]
+    instances = [predictor.reader.text_to_instance(*pair) for pair in AWKWARD_PAIRS]
+    assert (
+        predictor.predict_batch_json(dicts)
+        == predictor.predict_batch_instance(instances)
+        == expected
+    )
+    for instance in instances:
+        predictor.reader.apply_token_indexers(instance)
+    through_forward = predictor.model.forward_on_instances(instances)
+    assert probabilities(through_forward) == pytest.approx(probabilities(expected), abs=1e-5)
+    assert predictor.predict_many([]) == predictor.rank("a", []) == []
+
+
+def test_results_stream_from_an_endless_input(predictor):
+    results = predictor.answer(itertools.repeat(Pair("a", "b")), None, read_ahead=10)
+    assert len(list(itertools.islice(results, 25))) == 25
+
+
+def test_rank_gives_the_pairs_probabilities_best_first_and_encodes_the_query_once(demo):
+    predictor = Predictor.from_path(demo, batch_size=2)
+    with patch.object(predictor.model, "encode", wraps=predictor.model.encode) as encode:
+        ranking = predictor.rank(QUESTION, CANDIDATES)
+    assert encode.call_count == 1 + 2
+    scores = [predictor.predict(QUESTION, x)["probabilities"]["duplicate"] for x in CANDIDATES]
+    assert [hit["score"] for hit in ranking] == pytest.approx(
+        sorted(scores, reverse=True), abs=1e-5
+    )
+    assert ranking[0]["index"] == 1
+    assert predictor.rank(QUESTION, iter(CANDIDATES), top_k=2) == ranking[:2]
+
+
+def test_bad_arguments_are_named(predictor):
+    with pytest.raises(InputError, match="line 2: 'hypothesis' must be a string, not nan"):
+        predictor.predict_many([("a", "b"), ("a", math.nan)])
+    with pytest.raises(InputError, match="expected two texts"):
+        predictor.predict_many(("ab", "cd"))
+    with pytest.raises(InputError, match="top_k"):
+        predictor.rank("a", ["b"], top_k=-1)
+
+
+def test_an_explanation_aligns_equal_words_and_measures_removals(predictor):
+    def log_odds(premise):
+        p = predictor.predict(premise, PARAPHRASE)["probabilities"]
+        return math.log(p["duplicate"] / p["different"])
+
+    explanation = predictor.explain(QUESTION, PARAPHRASE)
+    sharpen = explanation.premise[3]
+    assert explanation.label == "duplicate"
+    assert sharpen.word == explanation.hypothesis[sharpen.best_match].word == "sharpen"
+    fall = log_odds(QUESTION) - log_odds(QUESTION.replace("sharpen", ""))
+    assert sharpen.influence == pytest.approx(fall, abs=1e-4)
+    assert (len(explanation.alignment), len(explanation.alignment[0])) == (7, 10)
+
+
+@pytest.mark.parametrize("other", ["", "<b>bold</b>", "word " * 200], ids=["empty", "tag", "long"])
+def test_the_page_keeps_text_as_text(predictor, other):
+    explanation = predictor.explain('<script>alert("x")</script>', other)
+    explanation.label = explanation.premise[0].word = '"><script>'
+    page = explanation.to_html()
+    assert "&#34;&gt;&lt;script&gt;" in page
+    assert not any(text in page for text in ("<script", "<b>", "http:", "https:"))
+
+
+def test_the_explain_command_gives_json_or_a_page(demo, predictor, tmp_path, capsys):
+    expected = predictor.explain(QUESTION, PARAPHRASE)
+    allennlp("explain", demo, QUESTION, PARAPHRASE)
+    assert json.loads(capsys.readouterr().out) == expected.to_json()
+    allennlp("explain", demo, QUESTION, PARAPHRASE, "--html", tmp_path / "why.html")
+    assert (tmp_path / "why.html").read_text() == expected.to_html()
+
+
+@pytest.mark.parametrize("name", ["simple-gradient", "integrated-gradient", "smooth-gradient"])
+@pytest.mark.parametrize("archive", ["demo", "quora"])
+def test_allennlps_saliency_interpreters_work(name, archive, request):
+    interpreter = SaliencyInterpreter.by_name(name)(
+        Predictor.from_path(request.getfixturevalue(archive))
+    )
+    result = interpreter.saliency_interpret_from_json(
+        {"premise": QUESTION, "hypothesis": PARAPHRASE}
+    )
+    hypothesis, premise = (result["instance_1"][f"grad_input_{n}"] for n in (1, 2))
+    assert (len(premise), len(hypothesis)) == (7, 10)
+    assert sum(premise) == pytest.approx(1, abs=1e-4)

@@ -1,0 +1,1 @@
+(import '../quora.jsonnet') + (import '../parts/ablations.libsonnet').only_p_to_q

@@ -1,0 +1,1 @@
+(import '../quora.jsonnet') + (import '../parts/ablations.libsonnet').without('full')

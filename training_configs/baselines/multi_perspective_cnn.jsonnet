@@ -1,0 +1,1 @@
+(import '../quora.jsonnet') + (import '../parts/baselines.libsonnet').multi_perspective_cnn
