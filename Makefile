@@ -21,7 +21,7 @@ demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(if $(DATA),--data $(DATA))
+	$(BIN)/pytest $(if $(DATA),--data=$(DATA))
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

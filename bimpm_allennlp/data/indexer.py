@@ -67,5 +67,8 @@ def index_sentences(
             fields = (TextField(list(map(Token, words)), {name: indexer}) for words in sentences)
             batch = Batch([Instance({"text": field}) for field in fields])
             batch.index_instances(vocab)
-            tensors[name] = batch.as_tensor_dict()["text"][name]  # type: ignore[index,assignment]
+            # A batch of empty sentences still needs one position.
+            lengths = {key: max(n, 1) for key, n in batch.get_padding_lengths()["text"].items()}
+            padded: Any = batch.as_tensor_dict({"text": lengths})
+            tensors[name] = padded["text"][name]
     return tensors

@@ -16,6 +16,7 @@ from bimpm_allennlp.modules.lstm import LstmEncoder, LstmSummarizer
 from bimpm_allennlp.modules.matcher import BilateralMatcher
 from bimpm_allennlp.modules.padding import run_on_padded
 from bimpm_allennlp.modules.widths import build_for_width
+from bimpm_allennlp.modules.word_embedder import WordEmbedder
 
 Matched = list[tuple[Tensor, Tensor]]  # for each side that is described: features and mask
 _PAPER_HEAD = Lazy(FeedForward, num_layers=1, hidden_dims=200, activations=nn.Tanh())
@@ -105,8 +106,11 @@ class BiMPM(PairClassifier):
 
     def represent_context(self, words: Encoded) -> Encoded:
         layers = list(words.layers)
+        is_ours = isinstance(self.embedder, WordEmbedder)
+        frozen = self.embedder.get_frozen_dim() if is_ours and self.training else 0  # type: ignore[operator]
         for encoder in self.encoders:
-            layers.append(self.dropout(run_on_padded(encoder, layers[-1], words.mask)))
+            layers.append(self.dropout(run_on_padded(encoder, layers[-1], words.mask, frozen)))
+            frozen = 0
         return Encoded(layers[-len(self.matchers) :], words.mask)
 
     def match(self, p: Encoded, q: Encoded) -> Matched:

@@ -5,7 +5,7 @@ from allennlp.modules import Seq2SeqEncoder, Seq2VecEncoder
 from torch import Tensor, nn
 
 from bimpm_allennlp.modules.kernels.launch import kernels_suit
-from bimpm_allennlp.modules.kernels.recurrence import Recurrence
+from bimpm_allennlp.modules.kernels.lstm import UnpaddedLstm
 
 
 class LstmLayer(nn.Module):
@@ -17,9 +17,12 @@ class LstmLayer(nn.Module):
             nn.LSTM(input_dim, hidden_size, batch_first=True) for _ in range(1 + bidirectional)
         )
 
-    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        run = self._skip_padding if kernels_suit(inputs) else self._run_through_padding
-        return run(inputs, mask)
+    def forward(self, inputs: Tensor, mask: Tensor, frozen: int = 0) -> Tensor:
+        if not kernels_suit(inputs):
+            return self._run_through_padding(inputs, mask)
+        weights = [x for lstm in self.directions for x in lstm.parameters(recurse=False)]
+        learns = torch.is_grad_enabled() and any(x.requires_grad for x in (inputs, *weights))
+        return UnpaddedLstm.apply(inputs, mask.bool(), frozen, learns, *weights)
 
     def _run_through_padding(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """Exact because padding comes last in both directions. Packing would need a host sync."""
@@ -29,21 +32,6 @@ class LstmLayer(nn.Module):
             backward = self.directions[1](_reverse_within_length(inputs, mask))[0]
             states.append(_reverse_within_length(backward, mask))
         return torch.stack(states, dim=2) * mask[..., None, None]
-
-    def _skip_padding(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        def stacked(name: str) -> Tensor:
-            return torch.stack([getattr(lstm, f"{name}_l0") for lstm in self.directions])
-
-        tokens = inputs.flatten(0, 1).index_select(0, mask.flatten().nonzero()[:, 0])
-        bias = stacked("bias_ih") + stacked("bias_hh")
-        projected = nn.functional.linear(tokens, stacked("weight_ih").flatten(0, 1), bias.flatten())
-        return Recurrence.apply(
-            projected.float().unflatten(1, bias.shape),
-            stacked("weight_hh"),
-            torch.arange(len(tokens)),
-            mask.sum(1),
-            mask.shape[1],
-        )
 
 
 def _reverse_within_length(sequences: Tensor, mask: Tensor) -> Tensor:
@@ -87,10 +75,12 @@ class LstmEncoder(Seq2SeqEncoder):
     def is_bidirectional(self) -> bool:
         return self._bidirectional
 
-    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        for depth, layer in enumerate(self.layers):
-            inputs = layer(self.dropout(inputs) if depth else inputs, mask).flatten(2)
-        return inputs
+    def forward(self, inputs: Tensor, mask: Tensor, frozen: int = 0) -> Tensor:
+        """`frozen` promises that nothing needs the gradient of that many first features."""
+        states = self.layers[0](inputs, mask, frozen).flatten(2)
+        for layer in list(self.layers)[1:]:
+            states = layer(self.dropout(states), mask).flatten(2)
+        return states
 
 
 @Seq2VecEncoder.register("bimpm_lstm")

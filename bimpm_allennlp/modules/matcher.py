@@ -101,7 +101,7 @@ class BilateralMatcher(nn.Module, FromParams):
         mask = mask.bool()
         vectors = vectors.to(torch.promote_types(vectors.dtype, torch.float32))
         halves = torch.stack(vectors.chunk(self._directions, dim=2))
-        return halves.masked_fill(~mask[..., None], 0), mask
+        return halves.masked_fill_(~mask[..., None], 0), mask
 
     def _describe(self, side: str, pair: Comparison, length: int) -> Optional[Tensor]:
         if side not in self.sides:

@@ -31,7 +31,10 @@ class Comparison:
 
     def select(self, positions: Tensor) -> Tensor:
         """Q's vectors at (directions, batch, any number of) positions."""
-        return self.q.gather(2, positions[..., None].expand(-1, -1, -1, self.q.shape[3]))
+        directions, batch, length, size = self.q.shape
+        starts = length * torch.arange(directions * batch, device=positions.device)
+        rows = positions + starts.view(directions, batch, 1)
+        return self.q.flatten(0, 2).index_select(0, rows.flatten()).view(*rows.shape, size)
 
 
 class MatchingStrategy(nn.Module, Registrable):

@@ -51,17 +51,17 @@ class WordEmbedder(TextFieldEmbedder):
     ) -> None:
         super().__init__()
         words = list(vocab.get_token_to_index_vocabulary(WORDS))[2:]
-        self.vectors: Tensor
-        self.register_buffer(
-            "vectors",
-            _load_vectors(vocab, words, pretrained_file, embedding_dim, num_frequent_words),
-        )
+        # Frozen parameters, because distributed training would send buffers at every step.
+        table = _load_vectors(vocab, words, pretrained_file, embedding_dim, num_frequent_words)
+        self.vectors = nn.Parameter(table, requires_grad=False)
         # Each byte of a spelling's code picks one row, and the rows are summed.
         parts = torch.randn(
             SPELLING_CODE_BYTES * 256, embedding_dim, generator=torch.Generator().manual_seed(0)
         )
-        self.spelling_parts: Tensor
-        self.register_buffer("spelling_parts", parts * _GLOVE_DEVIATION / SPELLING_CODE_BYTES**0.5)
+        parts *= _GLOVE_DEVIATION / SPELLING_CODE_BYTES**0.5
+        self.spelling_parts = nn.Parameter(parts, requires_grad=False)
+        self.byte_values: Tensor
+        self.register_buffer("byte_values", 256 ** torch.arange(SPELLING_CODE_BYTES), False)
 
         vocab.add_tokens_to_namespace(sorted(set("".join(words))), CHARACTERS)
         self.character_encoder: Optional[Seq2VecEncoder] = None
@@ -72,6 +72,11 @@ class WordEmbedder(TextFieldEmbedder):
     def get_output_dim(self) -> int:
         spelled = self.character_encoder.get_output_dim() if self.character_encoder else 0
         return self.vectors.shape[1] + spelled
+
+    def get_frozen_dim(self) -> int:
+        """How many of the first output features have nothing behind them to train."""
+        is_tuned = self.vectors.requires_grad or self.spelling_parts.requires_grad
+        return 0 if is_tuned else self.vectors.shape[1]
 
     def forward(self, text: TextFieldTensors, num_wrapping_dims: int = 0, **_: Tensor) -> Tensor:
         indexed = next((tensors for tensors in text.values() if "spelling_keys" in tensors), None)
@@ -88,12 +93,11 @@ class WordEmbedder(TextFieldEmbedder):
 
     def _look_up(self, vector_ids: Tensor) -> Tensor:
         codes = (-1 - vector_ids).clamp(min=0)
-        from_spelling = sum(
-            self.spelling_parts.index_select(
-                0, 256 * byte + torch.div(codes, 256**byte, rounding_mode="trunc") % 256
-            )
-            for byte in range(SPELLING_CODE_BYTES)
+        byte = torch.arange(SPELLING_CODE_BYTES, device=codes.device)
+        parts = (
+            256 * byte + torch.div(codes[:, None], self.byte_values, rounding_mode="trunc") % 256
         )
+        from_spelling = nn.functional.embedding(parts, self.spelling_parts).sum(1)
         pretrained = self.vectors.index_select(0, vector_ids.clamp(min=0))
         return torch.where(vector_ids[:, None] < 0, from_spelling, pretrained)
 

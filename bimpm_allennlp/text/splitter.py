@@ -1,9 +1,9 @@
 import re
-import sys
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
+from typing import Any
 
 import spacy
 
@@ -48,7 +48,7 @@ class WordSplitter:
         self.language = language
         self.max_tokens = max_tokens
         self.truncate = truncate
-        self._spacy = spacy.blank(language).tokenizer
+        self._spacy = _load_spacy(language)
         self._split_chunk = lru_cache(_CACHED_CHUNKS)(self._split_new_chunk)
 
     def settings(self) -> dict:
@@ -77,18 +77,26 @@ class WordSplitter:
         words = chain.from_iterable(
             map(self._split_fully, filter(None, _TREEBANK_CUT.split(chunk)))
         )
-        return tuple(
-            sys.intern(piece) for word in words for piece in _pieces(word, MAX_WORD_LENGTH)
-        )
+        return tuple(piece for word in words for piece in _pieces(word, MAX_WORD_LENGTH))
 
     def _split_fully(self, piece: str) -> list[str]:
         """Repeats spaCy's cuts until none is left, so that splitting twice changes nothing."""
         if len(piece) == 1 or _WHOLE_CLITIC.fullmatch(piece):
             return [piece]
+        if self.language == "en" and piece.isalpha() and piece not in self._spacy.rules:
+            return [piece]  # What spaCy would answer, far more slowly.
+        if len(self._spacy.vocab) > _CACHED_CHUNKS:  # spaCy never forgets a word.
+            _load_spacy.cache_clear()
+            self._spacy = _load_spacy(self.language)
         parts = [token.text for token in self._spacy(piece)]
         if len(parts) == 1:
             return parts
         return [word for part in parts for word in self._split_fully(part)]
+
+
+@lru_cache
+def _load_spacy(language: str) -> Any:
+    return spacy.blank(language).tokenizer
 
 
 def _pieces(text: str, size: int) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Decides when kernels run, and calls them with torch's tensors and thread count."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,24 +23,33 @@ _ONLY_PRANGE = dict.fromkeys(
 _enabled = ContextVar("kernels_enabled", default=True)
 # Numba's fallback thread pool aborts the process if two threads enter it.
 _one_at_a_time = threading.Lock()
+_this_thread = threading.local()
 
-helper = numba.njit(**_OPTIONS)
+helper = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compiles a parallel function of arrays into one that takes contiguous tensors."""
-    compiled = numba.njit(parallel=dict(_ONLY_PRANGE), nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(
+        parallel=dict(_ONLY_PRANGE), nogil=True, no_cfunc_wrapper=True, **_OPTIONS
+    )(function)
 
     @functools.wraps(function)
     def launch(*arguments: Any) -> None:
         threads = torch.get_num_threads()
         with _one_at_a_time:
-            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+            if getattr(_this_thread, "threads", None) != threads:
+                numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+                torch.set_num_threads(threads)  # Starting Numba's pool resets OpenMP's count.
+                _this_thread.threads = threads
             compiled(*(x.detach().numpy() if torch.is_tensor(x) else x for x in arguments))
-        if torch.get_num_threads() != threads:  # Starting Numba's pool resets OpenMP's count.
-            torch.set_num_threads(threads)
 
     return launch
+
+
+def shares_of_work(directions: int) -> int:
+    """Into how many tasks to cut each direction, so that every thread has as many as the others."""
+    return torch.get_num_threads() // math.gcd(torch.get_num_threads(), directions)
 
 
 def kernels_suit(tensor: torch.Tensor) -> bool:

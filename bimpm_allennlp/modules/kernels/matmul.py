@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.lib.stride_tricks import as_strided
 
 from bimpm_allennlp.modules.kernels.launch import helper
 
@@ -16,10 +16,18 @@ PANEL_WIDTH = 24
 _LANES = 8
 
 
-def as_panels(matrices: torch.Tensor) -> torch.Tensor:
-    """(..., depth, columns) -> (..., panels, depth, PANEL_WIDTH), padded with zeros."""
-    padded = torch.nn.functional.pad(matrices.detach(), (0, -matrices.shape[-1] % PANEL_WIDTH))
-    return padded.unflatten(-1, (-1, PANEL_WIDTH)).transpose(-2, -3).contiguous()
+@helper
+def as_panels(matrix: np.ndarray, transposed: bool) -> np.ndarray:
+    """A (depth, columns) matrix, or its transpose, as (panels, depth, PANEL_WIDTH)."""
+    depth, columns = (matrix.shape[1], matrix.shape[0]) if transposed else matrix.shape
+    panels = np.zeros((-(-columns // PANEL_WIDTH), depth, PANEL_WIDTH), np.float32)
+    for panel in range(len(panels)):
+        first = np.uintp(panel * PANEL_WIDTH)
+        for k in range(depth):
+            for c in range(min(PANEL_WIDTH, columns - panel * PANEL_WIDTH)):
+                column = first + np.uintp(c)
+                panels[panel, k, c] = matrix[column, k] if transposed else matrix[k, column]
+    return panels
 
 
 def _tile_product(height: int) -> Any:
@@ -91,3 +99,11 @@ def add_product(left: np.ndarray, panels: np.ndarray, out: np.ndarray, rows: int
             _two_rows(left, panels, out, rows & ~3, panel)
         if rows & 1:
             _one_row(left, panels, out, rows - 1, panel)
+
+
+@helper
+def add_transposed_product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """`out += left.T @ right[: len(left)]`, where `right` is a whole number of panels wide."""
+    shape = right.shape[1] // PANEL_WIDTH, len(left), PANEL_WIDTH
+    panels = as_strided(right, shape, (4 * PANEL_WIDTH, right.strides[0], 4))
+    add_product(left.T, panels, out, left.shape[1])

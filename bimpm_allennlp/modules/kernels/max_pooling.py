@@ -8,10 +8,11 @@ from numba import prange
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from bimpm_allennlp.modules.kernels.launch import helper, kernel
+from bimpm_allennlp.modules.kernels.launch import helper, kernel, shares_of_work
 from bimpm_allennlp.modules.kernels.matmul import add_product, as_panels, product_buffer
 from bimpm_allennlp.modules.kernels.weighted_dot import (
     add_dot_gradients,
+    clear,
     padded_width,
     store_inverse_norms,
 )
@@ -32,8 +33,8 @@ class BestCosines(torch.autograd.Function):
         u_scale, v_scale = (x.new_empty(*x.shape[:3], padded_width(weights)) for x in (u, v))
         best = u.new_zeros(*u.shape[:3], weights.shape[1])
         winners = torch.full(best.shape, _NO_WINNER, dtype=torch.int32)
-        columns = as_panels(weights.transpose(1, 2))
-        _forward(u, v, u_scale, v_scale, best, winners, columns, u_mask, v_mask)
+        shares = shares_of_work(len(u))
+        _forward(u, v, u_scale, v_scale, best, winners, weights, u_mask, v_mask, shares)
         ctx.save_for_backward(u, v, u_scale, v_scale, best, winners, weights)
         return best
 
@@ -43,9 +44,9 @@ class BestCosines(torch.autograd.Function):
         saved = u, v, u_scale, *_, weights = ctx.saved_tensors
         d_u, d_v = torch.empty_like(u), torch.empty_like(v)
         # The gradient of W² has two parts, one through the dots and one through the norms.
-        d_rows = u.new_zeros(torch.get_num_threads(), *weights.shape)
+        d_rows = u.new_zeros(shares_of_work(len(u)), *weights.shape)
         d_columns = u.new_zeros(*d_rows.shape[:2], u.shape[3], u_scale.shape[3])
-        _backward(*saved, as_panels(weights), d_best.contiguous(), d_u, d_v, d_rows, d_columns)
+        _backward(*saved, d_best.contiguous(), d_u, d_v, d_rows, d_columns)
         d_weights = (d_rows + d_columns.transpose(2, 3)[:, :, : weights.shape[1]]).sum(0)
         return d_u, d_v, d_weights, None, None
 
@@ -53,17 +54,16 @@ class BestCosines(torch.autograd.Function):
 @kernel
 def _forward(
     u: Array, v: Array, u_scale: Array, v_scale: Array, best: Array, winners: Array,
-    columns: Array, u_mask: Array, v_mask: Array,
+    weights: Array, u_mask: Array, v_mask: Array, shares: int,
 ) -> None:  # fmt: skip
-    directions, batch = u.shape[:2]
-    for task in prange(directions * batch):
-        d, b = divmod(np.intp(task), batch)
-        store_inverse_norms(u[d, b], columns[d], u_scale[d, b])
-        store_inverse_norms(v[d, b], columns[d], v_scale[d, b])
-        _find_winners(
-            u[d, b], v[d, b], u_scale[d, b], v_scale[d, b], best[d, b], winners[d, b],
-            columns[d], u_mask[b], v_mask[b],
-        )  # fmt: skip
+    for task in prange(len(u) * shares):
+        d, share = divmod(np.intp(task), shares)
+        columns = as_panels(weights[d], True)
+        for b in range(share, u.shape[1], shares):
+            _find_winners(
+                u[d, b], v[d, b], u_scale[d, b], v_scale[d, b], best[d, b], winners[d, b],
+                columns, u_mask[b], v_mask[b],
+            )  # fmt: skip
 
 
 @helper
@@ -71,18 +71,23 @@ def _find_winners(
     u: Array, v: Array, u_scale: Array, v_scale: Array, best: Array, winners: Array,
     columns: Array, u_mask: Array, v_mask: Array,
 ) -> None:  # fmt: skip
+    store_inverse_norms(u, columns, u_scale)
+    store_inverse_norms(v, columns, v_scale)
     size, width = u.shape[1], v_scale.shape[1]
-    real = np.flatnonzero(v_mask).astype(np.uint32)
+    real, length = np.empty(len(v), np.uint32), 0
+    for n in range(len(v)):
+        real[length] = n
+        length += v_mask[n]
     products = np.empty((_BLOCK, size), np.float32)
     dots = product_buffer(_BLOCK, columns)
     top, top_token = np.empty(width, np.float32), np.empty(width, np.uint32)
-    for i in range(len(u) if len(real) else 0):
+    for i in range(len(u) if length else 0):
         if not u_mask[i]:
             continue
         for k in range(width):
             top[k], top_token[k] = -np.inf, real[0]
-        for start in range(0, len(real), _BLOCK):
-            count = min(_BLOCK, len(real) - start)
+        for start in range(0, length, _BLOCK):
+            count = min(_BLOCK, length - start)
             for r in range(count):
                 j = real[start + r]
                 for h in range(size):
@@ -103,17 +108,16 @@ def _find_winners(
 @kernel
 def _backward(
     u: Array, v: Array, u_scale: Array, v_scale: Array, best: Array, winners: Array,
-    weights: Array, rows: Array, d_best: Array, d_u: Array, d_v: Array,
-    d_rows: Array, d_columns: Array,
+    weights: Array, d_best: Array, d_u: Array, d_v: Array, d_rows: Array, d_columns: Array,
 ) -> None:  # fmt: skip
-    directions, batch = u.shape[:2]
-    threads = len(d_rows)
-    for task in prange(directions * threads):
-        d, share = divmod(np.intp(task), threads)
-        for b in range(share, batch, threads):
+    shares = len(d_rows)
+    for task in prange(len(u) * shares):
+        d, share = divmod(np.intp(task), shares)
+        rows = as_panels(weights[d], False)
+        for b in range(share, u.shape[1], shares):
             _credit_winners(
                 u[d, b], v[d, b], u_scale[d, b], v_scale[d, b], best[d, b], winners[d, b],
-                weights[d], rows[d], d_best[d, b], d_u[d, b], d_v[d, b],
+                weights[d], rows, d_best[d, b], d_u[d, b], d_v[d, b],
                 d_rows[share, d], d_columns[share, d],
             )  # fmt: skip
 
@@ -124,9 +128,10 @@ def _credit_winners(
     weights: Array, rows: Array, d_best: Array, d_u: Array, d_v: Array,
     d_rows: Array, d_columns: Array,
 ) -> None:  # fmt: skip
-    d_u.fill(0)
-    d_v.fill(0)
-    d_u_squared, d_v_squared = np.zeros_like(u_scale), np.zeros_like(v_scale)
+    clear(d_u)
+    clear(d_v)
+    d_u_squared = np.zeros(u_scale.shape, np.float32)
+    d_v_squared = np.zeros(v_scale.shape, np.float32)
     for i in range(len(u)):
         for k in range(len(weights)):
             j = winners[i, k]

@@ -8,7 +8,12 @@ import numpy as np
 from torch import Tensor
 
 from bimpm_allennlp.modules.kernels.launch import helper
-from bimpm_allennlp.modules.kernels.matmul import PANEL_WIDTH, add_product, product_buffer
+from bimpm_allennlp.modules.kernels.matmul import (
+    PANEL_WIDTH,
+    add_product,
+    add_transposed_product,
+    product_buffer,
+)
 
 Array = np.ndarray
 # A vector shorter than the root of this counts as zero, and its cosines are 0.
@@ -20,11 +25,18 @@ def padded_width(weights: Tensor) -> int:
 
 
 @helper
+def clear(x: Array) -> None:
+    for r in range(len(x)):
+        for h in range(x.shape[1]):
+            x[r, h] = 0
+
+
+@helper
 def _times(x: Array, y: Array) -> Array:
-    product = np.empty_like(x)
-    flat_product, flat_x, flat_y = product.ravel(), x.ravel(), y.ravel()
-    for n in range(x.size):
-        flat_product[n] = flat_x[n] * flat_y[n]
+    product = np.empty(x.shape, np.float32)
+    for r in range(len(x)):
+        for h in range(x.shape[1]):
+            product[r, h] = x[r, h] * y[r, h]
     return product
 
 
@@ -38,9 +50,12 @@ def weighted_dots(x: Array, y: Array, columns: Array) -> Array:
 
 @helper
 def store_inverse_norms(x: Array, columns: Array, out: Array) -> None:
-    squared, flat_out = weighted_dots(x, x, columns).ravel(), out.ravel()
-    for n in range(len(squared)):
-        flat_out[n] = np.float32(1) / np.sqrt(max(squared[n], np.float32(SMALLEST_SQUARED_NORM)))
+    squared = weighted_dots(x, x, columns)
+    for r in range(len(x)):
+        for k in range(out.shape[1]):
+            out[r, k] = np.float32(1) / np.sqrt(
+                max(squared[r, k], np.float32(SMALLEST_SQUARED_NORM))
+            )
 
 
 @helper
@@ -56,5 +71,4 @@ def add_dot_gradients(
             d_x[r, h] += d_products[r, h] * y[r, h]
         for h in range(size):
             d_y[r, h] += d_products[r, h] * x[r, h]
-    d_panels = d_dots.reshape(count, d_dots.shape[1] // PANEL_WIDTH, PANEL_WIDTH).transpose(1, 0, 2)
-    add_product(_times(x, y).T, d_panels, d_columns, size)
+    add_transposed_product(_times(x, y), d_dots, d_columns)

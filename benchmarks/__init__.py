@@ -1,0 +1,1 @@
+"""Speed and memory as ratios against stock AllenNLP. See docs/speed.md."""
