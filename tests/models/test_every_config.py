@@ -15,6 +15,7 @@ from tests.support import (
 
 CONFIGS = ROOT / "training_configs"
 NAMES = sorted(str(x.relative_to(CONFIGS).with_suffix("")) for x in CONFIGS.rglob("*.jsonnet"))
+NAMES.remove("quora_distributed")  # test_distributed.py runs it.
 BASELINES = [name for name in NAMES if name.startswith("baselines/")]
 
 

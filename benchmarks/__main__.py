@@ -1,0 +1,58 @@
+import argparse
+import contextlib
+import logging
+import os
+import platform
+import re
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from benchmarks import layers, prediction, training
+from benchmarks.bench import Bench
+
+GROUPS = {
+    group.__name__: group
+    for group in (
+        *(layers.matcher, training.train, prediction.predict, prediction.evaluate),
+        *(training.train_large, prediction.predict_large, training.memory),
+        *(prediction.cross_encoder, prediction.start_up, layers.limit),
+        *(prediction.others, training.train_baselines),
+    )
+}
+
+
+def describe_machine() -> str:
+    details = Path("/proc/cpuinfo")
+    named = details.exists() and re.search(r"model name\s*: (.*)", details.read_text())
+    packages = ", ".join(f"{x} {version(x)}" for x in ("torch", "numba", "allennlp"))
+    return (
+        f"{named[1] if named else platform.processor()} ({torch.backends.cpu.get_cpu_capability()}), "
+        f"{torch.get_num_threads()} threads, float32, Python {platform.python_version()}, {packages}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks")
+    parser.add_argument("rows", nargs="*", help=f"by default, all of: {' '.join(GROUPS)}")
+    parser.add_argument("--data", type=Path, help="has quora/train.tsv and wikiqa/train.tsv")
+    parser.add_argument("--pairs", type=int, default=1024, help="for each timing")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    if unknown := set(args.rows) - set(GROUPS):
+        parser.error(f"there are no rows named {sorted(unknown)}")
+    logging.disable(logging.WARNING)
+
+    print(f"{describe_machine()}. Median (least–most) of {args.rounds} rounds.\n")
+    print("| Work | Ours | Against | Ratio | Target |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder, open(os.devnull, "w") as nowhere:
+        bench = Bench(args.data, Path(folder), args.pairs, args.rounds)
+        for name in args.rows or GROUPS:
+            with contextlib.redirect_stderr(nowhere):
+                for row in GROUPS[name](bench):
+                    print(row, flush=True)
+
+
+main()

@@ -1,0 +1,83 @@
+"""The sentences, configs and trained archives that the rows share."""
+
+import csv
+import json
+import random
+import tempfile
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Optional
+
+from allennlp.commands.train import TrainModel, train_model
+from allennlp.common import Params
+
+from benchmarks.stock import stock_config
+from bimpm_allennlp import QuoraReader, WikiQaReader
+from bimpm_allennlp.data.pairs import Pair
+
+CONFIGS = Path(__file__).parents[1] / "training_configs"
+
+
+class Bench:
+    def __init__(self, data: Optional[Path], folder: Path, size: int, rounds: int) -> None:
+        self.data, self.folder, self.size, self.rounds = data, folder, size, rounds
+        self._archives: dict[str, Path] = {}
+
+    def source(self, name: str) -> str:
+        if self.data:
+            return str(self.data / name / "train.tsv")
+        return Params.from_file(CONFIGS / f"{name}.jsonnet")["train_data_path"]
+
+    @cached_property
+    def quora(self) -> list[Pair]:
+        return _shuffled(QuoraReader().read_labelled_pairs(self.source("quora")))
+
+    @cached_property
+    def wikiqa(self) -> list[Pair]:
+        return _shuffled(WikiQaReader().read_labelled_pairs(self.source("wikiqa")))
+
+    def write(self, pairs: list[Pair]) -> str:
+        """In the Quora partition's format, which both sides read."""
+        with tempfile.NamedTemporaryFile(
+            "w", suffix=".tsv", dir=self.folder, delete=False, encoding="utf-8"
+        ) as file:
+            rows = ((x.label, x.premise, x.hypothesis, x.id) for x in pairs)
+            csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
+        return file.name
+
+    def our_config(self, name: str, file: str, **overrides: Any) -> dict:
+        """Neither side loads a vector file: that is a fixed cost, and changes no later step."""
+        overrides = {
+            "train_data_path": file,
+            "validation_data_path": None,
+            "model.embedder.pretrained_file": None,
+            "trainer.num_epochs": 1,
+            "trainer.cuda_device": -1,
+            **overrides,
+        }
+        params = Params.from_file(CONFIGS / f"{name}.jsonnet", json.dumps(overrides))
+        return params.as_dict(quiet=True)
+
+    def train_epoch(self, config: dict) -> None:
+        """`allennlp train` from reading the file to the end of the epoch."""
+        with tempfile.TemporaryDirectory() as folder:
+            params = Params(config).duplicate()
+            TrainModel.from_params(params, serialization_dir=folder, local_rank=0).run()
+
+    def archive(self, name: str) -> Path:
+        """A barely trained model: one of our configs, "stock" or "stock_large"."""
+        if name not in self._archives:
+            file = self.write(self.quora[-128:])
+            if name.startswith("stock"):
+                config = stock_config(file, 16, large=name == "stock_large")
+            else:
+                config = self.our_config(name, file)
+            train_model(Params(config), folder := self.folder / name)
+            self._archives[name] = folder / "model.tar.gz"
+        return self._archives[name]
+
+
+def _shuffled(pairs: Any) -> list[Pair]:
+    pairs = list(pairs)
+    random.Random(0).shuffle(pairs)
+    return pairs
