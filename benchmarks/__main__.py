@@ -28,9 +28,10 @@ def describe_machine() -> str:
     details = Path("/proc/cpuinfo")
     named = details.exists() and re.search(r"model name\s*: (.*)", details.read_text())
     packages = ", ".join(f"{x} {version(x)}" for x in ("torch", "numba", "allennlp"))
+    processor = named[1] if named else platform.processor()
     return (
-        f"{named[1] if named else platform.processor()} ({torch.backends.cpu.get_cpu_capability()}), "
-        f"{torch.get_num_threads()} threads, float32, Python {platform.python_version()}, {packages}"
+        f"{processor} ({torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} "
+        f"threads, float32, Python {platform.python_version()}, {packages}"
     )
 
 

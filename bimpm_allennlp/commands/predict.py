@@ -50,16 +50,11 @@ class _PairManager(predict._PredictManager):
         requests = read_requests(predictor.reader, path)
         # Whoever writes to standard input may be waiting for the answer.
         read_ahead = [self._batch_size] if path == STANDARD_INPUT else []
+        answers = predictor.answer(requests, path, *read_ahead)
         with self._output_file or nullcontext():
             try:
-                for index, (request, result) in enumerate(
-                    predictor.answer(requests, path, *read_ahead)
-                ):
-                    shown = (
-                        json.dumps(request[:2], ensure_ascii=True)
-                        if self._print_to_console
-                        else None
-                    )
+                for index, (request, result) in enumerate(answers):
+                    shown = json.dumps(request[:2]) if self._print_to_console else ""
                     self._maybe_print_to_console_and_file(index, predictor.dump_line(result), shown)
                     if read_ahead:
                         sys.stdout.flush()

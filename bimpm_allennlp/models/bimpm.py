@@ -81,7 +81,7 @@ class BiMPM(PairClassifier):
         if initializer is not None:
             initializer(self)
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         premise: TextFieldTensors,
         hypothesis: TextFieldTensors,

@@ -76,7 +76,7 @@ class PairClassifier(Model):
         """The logits, (batch, labels)."""
         raise NotImplementedError
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         premise: TextFieldTensors,
         hypothesis: TextFieldTensors,
@@ -144,7 +144,7 @@ class PairClassifier(Model):
     def _compute_loss(self, logits: Tensor, label: Tensor, metadata: Metadata) -> Tensor:
         if self._loss == "listwise" and metadata and all("group" in x for x in metadata):
             groups = [x["group"] for x in metadata]
-            return listwise_loss(self.match_scores(logits), label == self.positive, groups)
+            return listwise_loss(self.match_scores(logits), label == self.focus, groups)
         if self._loss == "listwise" and self.training:
             raise ConfigurationError("the listwise loss needs a question or group column")
         return pointwise_loss(logits, label)

@@ -57,9 +57,9 @@ class BilateralMatcher(nn.Module, FromParams):
 
         self.sides = _SIDES[sides]
         self.share_sides = share_sides
+        owners = ("shared",) if share_sides else self.sides
         self.strategies = nn.ModuleDict(
-            (owner, nn.ModuleList(map(build, strategies or PAPER_STRATEGIES)))
-            for owner in (["shared"] if share_sides else self.sides)
+            {owner: nn.ModuleList(map(build, strategies or PAPER_STRATEGIES)) for owner in owners}
         )
 
     def get_input_dim(self) -> int:

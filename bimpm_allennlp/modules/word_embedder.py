@@ -1,5 +1,5 @@
 import logging
-from typing import Optional
+from typing import Any, Optional
 
 import numpy as np
 import torch
@@ -78,8 +78,10 @@ class WordEmbedder(TextFieldEmbedder):
         is_tuned = self.vectors.requires_grad or self.spelling_parts.requires_grad
         return 0 if is_tuned else self.vectors.shape[1]
 
-    def forward(self, text: TextFieldTensors, num_wrapping_dims: int = 0, **_: Tensor) -> Tensor:
-        indexed = next((tensors for tensors in text.values() if "spelling_keys" in tensors), None)
+    def forward(
+        self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0, **kwargs: Any
+    ) -> Tensor:
+        indexed = next((x for x in text_field_input.values() if "spelling_keys" in x), None)
         if indexed is None:
             raise ConfigurationError('the "bimpm_words" embedder needs the "bimpm_words" indexer')
         examples, distinct_word = _find_distinct(indexed["spelling_keys"].flatten())

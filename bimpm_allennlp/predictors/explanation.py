@@ -48,12 +48,11 @@ def explain(scorer: Scorer, example: Example) -> Explanation:
     label = scorer.model.labels.index(verdict["label"][0])
     alignment = _align(scorer, p, q)
 
-    def report(side: str, words: Words, cosines: np.ndarray) -> list[WordReport]:
+    def report(is_premise: bool, words: Words, cosines: np.ndarray) -> list[WordReport]:
         runs = np.array_split(np.arange(len(words)), max(1, min(len(words), MAX_REMOVALS)))
         spans = [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
-        shortened = [
-            example._replace(**{side: words[:start] + words[end:]}) for start, end in spans
-        ]
+        rests = (words[:start] + words[end:] for start, end in spans)
+        shortened = [Example(rest, q) if is_premise else Example(p, rest) for rest in rests]
         falls = log_odds(logits, label) - log_odds(scorer.logits(shortened), label)
         return [
             WordReport(
@@ -66,8 +65,8 @@ def explain(scorer: Scorer, example: Example) -> Explanation:
     return Explanation(
         verdict["label"][0],
         verdict["probabilities"][0],
-        report("premise", p, alignment),
-        report("hypothesis", q, alignment.T),
+        report(True, p, alignment),
+        report(False, q, alignment.T),
         alignment.round(4).tolist(),
     )
 

@@ -3,8 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from numbers import Integral
 from typing import Any, NamedTuple, Optional
+
+import numpy as np
 
 from bimpm_allennlp.data.json_lines import pair_from_object, read_objects, require_text
 from bimpm_allennlp.data.pairs import Pair
@@ -43,10 +44,13 @@ def to_query(
     for key in ("query", "candidates"):
         if key not in item:
             raise InputError(f"{key!r} is missing", path, line)
-    candidates, top_k = item["candidates"], item.get("top_k")
+    candidates = item["candidates"]
+    top_k: Any = item.get("top_k")
     if isinstance(candidates, str | Mapping) or not isinstance(candidates, Iterable):
         raise InputError(f"'candidates' must be a list, not {candidates!r:.60}", path, line)
-    if top_k is not None and (type(top_k) is bool or not isinstance(top_k, Integral) or top_k < 0):
+    if top_k is not None and (
+        type(top_k) is bool or not isinstance(top_k, int | np.integer) or top_k < 0
+    ):
         raise InputError(
             f"'top_k' must be a whole number, 0 or more, not {top_k!r:.60}", path, line
         )

@@ -6,9 +6,9 @@ from allennlp.models import Model
 from allennlp.predictors import Predictor
 from torch.testing import assert_close
 
-from bimpm_allennlp import BiMPM, WordEmbedder, plain_torch
+from bimpm_allennlp import BiMPM, PairLoader, WordEmbedder, plain_torch
 from bimpm_allennlp.models.losses import listwise_loss
-from tests.support import AWKWARD_PAIRS, config, probabilities, train
+from tests.support import AWKWARD_PAIRS, FORMATS, config, probabilities, train
 
 
 def build(name, **overrides):
@@ -65,6 +65,31 @@ def test_the_kernels_and_plain_torch_give_one_answer(predictor):
     with plain_torch():
         plain = probabilities(predictor.predict_many(AWKWARD_PAIRS))
     assert probabilities(predictor.predict_many(AWKWARD_PAIRS)) == pytest.approx(plain, abs=1e-5)
+
+
+def test_skipping_the_frozen_vectors_gradient_changes_no_other(quora):
+    predictor = Predictor.from_path(quora, overrides={"model.dropout": 0}, frozen=False)
+    loader = PairLoader(predictor.reader, FORMATS / "quora.tsv")
+    loader.index_with(predictor.model.vocab)
+    trained = [x for x in predictor.model.train().parameters() if x.requires_grad]
+
+    def gradients():
+        return torch.autograd.grad(predictor.model(**next(iter(loader)))["loss"], trained)
+
+    with plain_torch():
+        expected = gradients()
+    assert_close(gradients(), expected, rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("amp", [False, True])
+def test_a_model_trained_on_a_gpu_gives_the_same_answers_on_a_cpu(amp, tmp_path):
+    archive = train("quora", tmp_path, trainer__cuda_device=0, trainer__use_amp=amp)
+    on_gpu, on_cpu = (
+        probabilities(Predictor.from_path(archive, cuda_device=device).predict_many(AWKWARD_PAIRS))
+        for device in (0, -1)
+    )
+    assert on_gpu == pytest.approx(on_cpu, abs=1e-3)
 
 
 def test_listwise_loss_is_a_softmax_for_each_answered_question():

@@ -180,7 +180,7 @@ class PairReader(DatasetReader):
             fields["label"] = LabelField(example.label)
         return Instance(fields)
 
-    def text_to_instance(  # type: ignore[override]
+    def text_to_instance(
         self, premise: str, hypothesis: str, label: Optional[str] = None
     ) -> Instance:
         label = None if label is None else clean_label(label)

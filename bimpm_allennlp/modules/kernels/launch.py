@@ -12,11 +12,13 @@ import numba
 import torch
 
 # Sums may be reordered and fused, but NaN and infinity keep their meaning.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
+    "no_cfunc_wrapper": True,
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "error_model": "numpy",
     "cache": True,
 }
+# Parallelising whole-array expressions too would only lengthen compilation.
 _ONLY_PRANGE = dict.fromkeys(
     ["comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"], False
 )
@@ -25,21 +27,20 @@ _enabled = ContextVar("kernels_enabled", default=True)
 _one_at_a_time = threading.Lock()
 _this_thread = threading.local()
 
-helper = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)
+helper: Any = numba.njit(**_OPTIONS)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compiles a parallel function of arrays into one that takes contiguous tensors."""
-    compiled = numba.njit(
-        parallel=dict(_ONLY_PRANGE), nogil=True, no_cfunc_wrapper=True, **_OPTIONS
-    )(function)
+    options: dict[str, Any] = {"parallel": dict(_ONLY_PRANGE), "nogil": True, **_OPTIONS}
+    compiled = numba.njit(**options)(function)
 
     @functools.wraps(function)
     def launch(*arguments: Any) -> None:
         threads = torch.get_num_threads()
         with _one_at_a_time:
             if getattr(_this_thread, "threads", None) != threads:
-                numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+                numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
                 torch.set_num_threads(threads)  # Starting Numba's pool resets OpenMP's count.
                 _this_thread.threads = threads
             compiled(*(x.detach().numpy() if torch.is_tensor(x) else x for x in arguments))

@@ -50,12 +50,15 @@ def _tile_product(height: int) -> Any:
         first_column = builder.mul(panel, integer(PANEL_WIDTH))
         rows = [builder.add(first_row, integer(offset)) for offset in range(height)]
 
+        def address(array: Any, indices: list) -> Any:
+            return cgutils.get_item_pointer(context, builder, array[0], array[1], indices)
+
         def vector_at(array: Any, indices: list, offset: int) -> Any:
-            start = cgutils.get_item_pointer(context, builder, *array, indices)
+            start = address(array, indices)
             return builder.bitcast(builder.gep(start, [int32(offset)]), vector.as_pointer())
 
         def broadcast(array: Any, indices: list) -> Any:
-            scalar = builder.load(cgutils.get_item_pointer(context, builder, *array, indices))
+            scalar = builder.load(address(array, indices))
             single = builder.insert_element(vector(None), scalar, int32(0))
             return builder.shuffle_vector(single, single, ir.VectorType(int32, _LANES)(None))
 
