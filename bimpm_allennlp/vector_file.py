@@ -1,6 +1,7 @@
 """Streams word vectors from GloVe text files, and word2vec text or binary files."""
 
 import codecs
+import logging
 from collections.abc import Container, Iterator
 from itertools import chain
 from typing import IO, Optional
@@ -11,6 +12,7 @@ from allennlp.common import Tqdm
 from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.files import open_bytes, uncompressed_name
 
+logger = logging.getLogger(__name__)
 _DIMENSION_SETTING = "model.embedder.embedding_dim"
 
 
@@ -19,12 +21,13 @@ def read_vectors(
 ) -> dict[str, np.ndarray]:
     """The vectors of the `wanted` words and of the file's first `num_frequent`, in file order."""
     vectors: dict[str, np.ndarray] = {}
+    too_long = []
     binary = uncompressed_name(path).endswith(".bin")
     with open_bytes(path) as stream:
         first_line = stream.readline().removeprefix(codecs.BOM_UTF8)
         count = _read_header(first_line, dimension, path)
         if binary:
-            entries = _binary_entries(stream, dimension)
+            entries = _binary_entries(stream, dimension, path)
         else:
             entries = _text_entries(chain([] if count else [first_line], stream))
         rank = -1
@@ -39,8 +42,14 @@ def read_vectors(
                 except ValueError as error:
                     problem = f"bad vector for {word[:40]!r}: {error}"
                     raise InputError(problem, path, rank + 1 + bool(count)) from None
-                if vector is not None:
+                if vector is None:
+                    too_long.append(rank + 1 + bool(count))
+                else:
                     vectors[word] = vector
+    if too_long:
+        logger.warning(
+            "%s: skipped lines with spaces in the key or extra values: %s", path, too_long[:20]
+        )
     if count and rank + 1 < count:
         raise InputError(f"ends after {rank + 1} of its {count} vectors", path)
     if not vectors:
@@ -65,7 +74,7 @@ def _text_entries(lines: Iterator[bytes]) -> Iterator[tuple[bytes, bytes]]:
         yield key, b"".join(values)
 
 
-def _binary_entries(stream: IO[bytes], dimension: int) -> Iterator[tuple[bytes, bytes]]:
+def _binary_entries(stream: IO[bytes], dimension: int, path: str) -> Iterator[tuple[bytes, bytes]]:
     pending = b""
     while block := stream.read(2**20):
         pending, start = pending + block, 0
@@ -74,6 +83,8 @@ def _binary_entries(stream: IO[bytes], dimension: int) -> Iterator[tuple[bytes, 
             yield pending[start:space].lstrip(b"\n"), pending[space + 1 : end]
             start = end
         pending = pending[start:]
+    if pending.strip():
+        raise InputError("is cut short, or is not binary word2vec as `.bin` says", path)
 
 
 def _parse_text(values: bytes, dimension: int) -> Optional[np.ndarray]:

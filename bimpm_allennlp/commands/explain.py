@@ -24,6 +24,7 @@ class Explain(Command):
             refuse_to_overwrite(args.html)
         explanation = load_predictor(args.archive).explain(args.premise, args.hypothesis)
         if args.html:
+            args.html.parent.mkdir(parents=True, exist_ok=True)
             args.html.write_text(explanation.to_html(), encoding="utf-8")
         else:
             print(json.dumps(explanation.to_json()))

@@ -13,12 +13,12 @@ from contextlib import nullcontext
 from typing import Any, Optional
 
 from allennlp.commands import predict
+from allennlp.common.checks import ConfigurationError
 from allennlp.data import Instance
 from allennlp.predictors import Predictor
 
 from bimpm_allennlp.data.lines import STANDARD_INPUT
 from bimpm_allennlp.data.readers.pair_reader import PairReader
-from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.files import locate
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.predictors.requests import read_requests
@@ -34,8 +34,16 @@ class _PairManager(predict._PredictManager):
         **named: Any,
     ) -> None:
         # AllenNLP empties the output file before it looks at the input.
-        replaces_file = output_file and os.path.exists(output_file) and input_file != STANDARD_INPUT
-        if replaces_file and os.path.samefile(locate(input_file), str(output_file)):
+        try:
+            source = None if input_file == STANDARD_INPUT else locate(input_file)
+        except ConfigurationError as error:
+            sys.exit(str(error))
+        if (
+            source
+            and output_file
+            and os.path.exists(output_file)
+            and os.path.samefile(source, output_file)
+        ):
             sys.exit(f"{output_file}: the output would overwrite the input")
         super().__init__(predictor, input_file, output_file, *rest, **named)
 
@@ -58,7 +66,7 @@ class _PairManager(predict._PredictManager):
                     self._maybe_print_to_console_and_file(index, predictor.dump_line(result), shown)
                     if read_ahead:
                         sys.stdout.flush()
-            except InputError as error:
+            except ConfigurationError as error:
                 sys.exit(str(error))
 
     def _get_instance_data(self) -> Iterator[Instance]:

@@ -40,11 +40,14 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, i
     """
     Each role's position among `names`. `chosen` holds the user's names, where "" means none.
 
-    A role whose chosen name is absent gets a usual name, so a model trained on a user's columns
-    still reads `premise` and `hypothesis`.
+    A chosen name is never replaced by a guess, but `premise` and `hypothesis` always work.
     """
     plain = [_plain(name) for name in names]
     found = {role: _plain(name) for role, name in chosen.items() if name and _plain(name) in plain}
+    if {"premise", "hypothesis"} <= set(plain) and not {"premise", "hypothesis"} & set(found):
+        found.update(premise="premise", hypothesis="hypothesis")
+    if any(chosen.get(role) and role not in found for role in ("premise", "hypothesis")):
+        raise NoTextColumnsError(_describe_missing_texts(names, plain, chosen))
     free = [name for name in plain if name not in found.values()]
 
     if "premise" not in found or "hypothesis" not in found:
@@ -58,15 +61,11 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, i
         if len(options) > 1:
             raise ColumnError(f"the two texts could be any of {sorted(options)}. {HOW_TO_NAME}")
         found["premise"], found["hypothesis"] = options.pop()
-    else:
-        for role in ("label", "group"):
-            if chosen.get(role) and role not in found:
-                free = []  # This is the user's own layout, so do not guess in it.
 
     def usual(candidates: Sequence[str]) -> list[str]:
         return [name for name in candidates if name in free]
 
-    if "label" not in found and len(usual(_LABEL_NAMES)) > 1 and chosen.get("label") != "":
+    if "label" not in chosen and len(usual(_LABEL_NAMES)) > 1:
         raise ColumnError(f"the label could be any of {usual(_LABEL_NAMES)}. {HOW_TO_NAME}")
     asked = [found["premise"]] if found["premise"] in _QUESTIONS else []
     for role, candidates in [
@@ -74,8 +73,8 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, i
         ("id", usual(_ID_NAMES)),
         ("group", usual(_GROUP_NAMES) + asked),
     ]:
-        if candidates and chosen.get(role) != "":
-            found.setdefault(role, candidates[0])
+        if candidates and role not in chosen:
+            found[role] = candidates[0]
 
     for name in found.values():
         if plain.count(name) > 1:
@@ -84,7 +83,7 @@ def find_columns(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, i
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\s!-/:-@\[-`{-~]+", "", name.casefold())
 
 
 def _describe_missing_texts(

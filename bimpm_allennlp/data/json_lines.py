@@ -43,10 +43,10 @@ def pair_from_object(
     label, pair_id, group = (record.get(keys.get(role, "")) for role in ("label", "id", "group"))
     if isinstance(label, list | dict):
         raise InputError(f"{keys['label']!r} must be one label, not {label!r:.60}", path, line)
-    return Pair(
+    return Pair(  # NaN, which differs from itself, is how pandas writes a gap.
         premise,
         hypothesis,
-        None if label is None else clean_label(label) or None,
+        None if label is None or label != label else clean_label(label) or None,
         pair_id,
         None if "group" not in keys else "" if group is None else str(group).strip(),
         line,

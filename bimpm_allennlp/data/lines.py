@@ -17,12 +17,16 @@ def read_lines(path: str, encoding: str) -> Iterator[NumberedLine]:
     with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open_bytes(path) as stream:
         # Bad bytes pass the decoder as surrogates, so that the error can give their line.
         text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-        for number, line in enumerate(text, start=1):
-            if ("\x00" in line or not line.isascii()) and _NOT_TEXT.search(line):
-                raise InputError(
-                    f"is not {encoding.removesuffix('-sig')} text. Save the file as UTF-8, or set "
-                    """the reader's encoding: -o '{"dataset_reader.encoding": "cp1252"}'""",
-                    path,
-                    number,
-                )
-            yield number, line
+        number = 0
+        try:
+            for line in text:
+                if ("\x00" in line or not line.isascii()) and _NOT_TEXT.search(line):
+                    raise UnicodeError
+                yield (number := number + 1), line
+        except UnicodeError:
+            raise InputError(
+                f"is not {encoding.removesuffix('-sig')} text. Save it as CSV in UTF-8, or name "
+                """its encoding (cp1252, utf-16): -o '{"dataset_reader.encoding": "NAME"}'""",
+                path,
+                number + 1,
+            ) from None

@@ -20,9 +20,13 @@ def passing_questions(pairs: Iterable[Pair], question_filter: str, path: str) ->
     labels_of = defaultdict(set)
     for pair in pairs:
         labels_of[pair.group].add(pair.label or "")
-    right = guess_positive(sorted(set().union(*labels_of.values()))) or "1"
     if None in labels_of:
         raise InputError(f"questions: {question_filter!r} needs a question or group column", path)
+    all_labels = set().union(*labels_of.values())
+    right = "1" if all_labels <= {"0", "1"} else guess_positive(sorted(all_labels))
+    if right is None:
+        problem = f"cannot tell which of {sorted(all_labels)[:20]} is a right answer"
+        raise InputError(f'{problem}; set the reader\'s questions to "all"', path)
     return {
         group
         for group, labels in labels_of.items()
@@ -35,20 +39,23 @@ def choose_held_out(
 ) -> Callable[[Pair], bool]:
     """
     A test for whether a pair is held out. It does not depend on the order of the rows, keeps a
-    group or a repeated pair on one side, and leaves every label some training pairs.
+    group (or, with no groups, a repeated pair) on one side, and takes its share of every label.
     """
 
     def draw(pair: Pair) -> bytes:
         unit = pair.group or sorted(" ".join(text.split()) for text in pair[:2])
         return blake2b(ascii((seed, unit)).encode(), digest_size=8).digest()
 
-    draws: set[bytes] = set()
-    last_of_label: dict[Optional[str], bytes] = {}
+    draws_of_label = defaultdict(set)
     for pair in pairs:
-        draws.add(drawn := draw(pair))
-        last_of_label[pair.label] = max(drawn, last_of_label.get(pair.label, b""))
-    spare = sorted(draws - set(last_of_label.values()))
-    held_out = set(spare[: max(1, round(share * len(draws)))])
-    if draws and not held_out:
-        raise InputError("has too few pairs or groups to hold some out for validation", path)
+        draws_of_label[pair.label].add(draw(pair))
+    kept_for_training = {max(draws) for draws in draws_of_label.values()}
+    held_out: set[bytes] = set()
+    for draws in draws_of_label.values():
+        held_out.update(sorted(draws - kept_for_training)[: max(1, round(share * len(draws)))])
+    if draws_of_label and not held_out:
+        raise InputError(
+            "has too few pairs or groups to hold some out: add rows, or give a validation_data_path",
+            path,
+        )
     return lambda pair: draw(pair) in held_out

@@ -1,14 +1,14 @@
 """Pairs from delimited text, as spreadsheets and scripts really write it."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
+from statistics import mode
 from typing import Optional
 
-from more_itertools import peekable
+from more_itertools import consume, peekable
 
 from bimpm_allennlp.data.columns import HOW_TO_NAME, ColumnError, NoTextColumnsError, find_columns
 from bimpm_allennlp.data.lines import NumberedLine
@@ -16,10 +16,9 @@ from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.labels import clean_label
 
+BLANK_ROWS = "blank rows"
 _SEPARATORS = "\t,;|"
 _MAX_LINES_ABOVE_HEADER = 30
-_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
-_UNCLOSED_CELL = re.compile(r'"(?:[^"]|"")*')
 # The default of 128 KB is below what the token limit allows.
 csv.field_size_limit(max(csv.field_size_limit(), 2**24))
 
@@ -29,8 +28,11 @@ class _Layout:
     separator: str
     width: int
     columns: dict[str, int]
-    quoted: bool
-    padded: bool = False
+    titles: int  # lines above the header, or above the first row if there is no header
+    header: Optional[str] = None
+
+    def fits(self, cells: Sequence[str]) -> bool:
+        return len(cells) >= self.width and not "".join(cells[self.width :]).strip()
 
 
 def read_table(
@@ -42,17 +44,29 @@ def read_table(
     bare_quotes: bool,
 ) -> Iterator[Pair]:
     """
-    `column_order` gives the roles in a file with no header. `bare_quotes` says that quotes in a
-    tab-separated file are text, unless its header is quoted.
+    `column_order` gives the roles in a file with no header. `bare_quotes` says that quotes around
+    a whole cell of a tab-separated file are text, unless the file shows signs of CSV quoting.
     """
     remaining = peekable(lines)
-    layout = _find_layout(remaining, path, skipped, columns, column_order, bare_quotes)
+    top = remaining[:_MAX_LINES_ABOVE_HEADER]
+    layout = _find_layout(top, path, columns, column_order)
+    skipped["lines above the table"] += layout.titles
+    consume(remaining, layout.titles + (layout.header is not None))
+    bare_quotes = bare_quotes and '"' not in (layout.header or "")
     for number, line in remaining:
-        cells = _split_row(line, remaining, layout, path, number)
-        if not "".join(cells).strip():
-            skipped["blank rows"] += 1
+        if line.lstrip("\ufeff") == layout.header:
+            skipped["repeats of the header"] += 1
             continue
-        if len(cells) < layout.width or "".join(cells[layout.width :]).strip():
+        if '"' not in line:
+            cells = line.rstrip("\n").split(layout.separator)
+        elif layout.separator == "\t":
+            cells = _split_on_tabs(line, remaining, layout, bare_quotes)
+        else:
+            cells = _split_as_csv(line, remaining, layout, path, number)
+        if not "".join(cells).strip():
+            skipped[BLANK_ROWS] += 1
+            continue
+        if not layout.fits(cells):
             raise InputError(f"has {len(cells)} columns instead of {layout.width}", path, number)
         row = {role: cells[position].strip() for role, position in layout.columns.items()}
         label = clean_label(row.get("label", "")) or None
@@ -62,92 +76,112 @@ def read_table(
 
 
 def _find_layout(
-    lines: peekable,
+    top: list[NumberedLine],
     path: str,
-    skipped: Counter,
     columns: Mapping[str, str],
     column_order: Optional[Sequence[str]],
-    bare_quotes: bool,
 ) -> _Layout:
-    """Consumes any title and header, and leaves `lines` at the first row."""
-    top = lines[:_MAX_LINES_ABOVE_HEADER]
-    splits = [
-        (position, separator, next(csv.reader([line[:10_000]], delimiter=separator), []))
-        for position, (_, line) in enumerate(top)
-        for separator in _SEPARATORS
-    ]
+    rows = {separator: [_cells(line, separator) for _, line in top] for separator in _SEPARATORS}
+    places = [(position, separator) for position in range(len(top)) for separator in _SEPARATORS]
+    headerless = None
+    if column_order:
+        separator = max(_SEPARATORS, key=lambda s: sum(len(cells) > 1 for cells in rows[s]))
+        headerless = _layout_in_order(rows[separator], separator, column_order)
+        # Below the first full row, words that look like column names are data.
+        full = (n for n, cells in enumerate(rows[separator]) if _filled(cells) >= headerless.width)
+        places = [(position, separator) for position in range(next(full, len(top) - 1) + 1)]
 
-    def skip(count: int, titles: int) -> None:
-        skipped["lines above the table"] += titles
-        for _ in range(count):
-            next(lines)
-
-    for position, separator, cells in splits:
-        number, line = top[position]
+    for position, separator in places:
+        (number, line), cells = top[position], rows[separator][position]
         try:
             found = find_columns(cells, columns)
         except NoTextColumnsError:
             continue
         except ColumnError as error:
             raise InputError(str(error), path, number) from None
-        skip(position + 1, position)
-        while not cells[-1].strip():
-            cells.pop()
-        quoted = not bare_quotes or '"' in line
-        return _Layout(separator, len(cells), found, quoted, padded=f"{separator} " in line)
+        width = max(n for n, cell in enumerate(cells, start=1) if cell.strip())
+        return _Layout(separator, width, found, position, line)
+    if headerless:
+        return headerless
 
-    for position, (_, line) in enumerate(top if column_order else []):
-        rows = {s: cells for at, s, cells in splits if at == position}
-        rows["\t"] = line.split("\t")
-        filled = {s: sum(bool(cell.strip()) for cell in cells) for s, cells in rows.items()}
-        separator = "\t" if filled["\t"] > 1 else max(filled, key=filled.__getitem__)
-        if column_order and filled[separator] > (1 if separator == "\t" else 2):
-            skip(position, position)
-            found = {role: index for index, role in enumerate(column_order) if role}
-            if len(rows[separator]) == len(column_order) - 1 and column_order[-1] == "id":
-                del found["id"]
-            quoted = not bare_quotes or line.startswith('"')
-            return _Layout(separator, max(found.values()) + 1, found, quoted)
-
-    position, _, cells = max(splits, key=lambda split: len(split[2]))
+    position, separator = max(places, key=lambda place: len(rows[place[1]][place[0]]))
+    wanted = [columns.get("premise", "sentence1"), columns.get("hypothesis", "sentence2")]
     raise InputError(
-        f"no header names the two texts, as 'sentence1' and 'sentence2' would, among "
-        f"{[cell[:30] for cell in cells[:12]]}. {HOW_TO_NAME}, or, with no header, give "
-        """their order: -o '{"dataset_reader.column_order": ["premise", "hypothesis", "label"]}'""",
+        f"no header names the two texts, as {wanted} would, among "
+        f"{[cell[:30] for cell in rows[separator][position][:12]]}. {HOW_TO_NAME}, or, with no "
+        """header, give their order: -o '{"dataset_reader.column_order": """
+        """["premise", "hypothesis", "label"]}'""",
         path,
         top[position][0],
     )
 
 
-def _split_row(
+def _layout_in_order(rows: list[list[str]], separator: str, order: Sequence[str]) -> _Layout:
+    """A title fills only its first cell. The file may leave out roles after the two texts."""
+    titles = next((n for n, cells in enumerate(rows) if _filled(cells[1:])), 0)
+    usual_width = mode([len(cells) for cells in rows[titles:] if _filled(cells)] or [0])
+    least_width = 1 + max(order.index("premise"), order.index("hypothesis"))
+    width = max(least_width, min(usual_width, len(order)))
+    found = {role: position for position, role in enumerate(order[:width]) if role}
+    return _Layout(separator, width, found, titles)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    """One line alone, for finding the layout."""
+    if separator == "\t":
+        return line.rstrip("\n").split("\t")
+    return next(csv.reader([line], delimiter=separator), [])
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _split_as_csv(
     line: str, following: peekable, layout: _Layout, path: str, number: int
 ) -> list[str]:
     """The cells of the row that starts at `line`; a cell with line breaks takes further lines."""
-    cells = line.rstrip("\n").split(layout.separator)
-    if '"' not in line:
-        return cells
-    if layout.separator == "\t":
-        # Many tab-separated files leave quotes unbalanced, so a complete line is never joined
-        # with a complete line after it.
-        runs_on = _UNCLOSED_CELL.fullmatch(cells[-1]) and following
-        if len(cells) == layout.width and not (
-            runs_on and following.peek()[1].count("\t") < layout.width - 1
-        ):
-            return [_unquote(cell) for cell in cells] if layout.quoted else cells
-    rest = chain([line], (text for _, text in following))
+    reader = csv.reader(
+        chain([line], (text for _, text in following)),
+        delimiter=layout.separator,
+        skipinitialspace=f"{layout.separator} " in (layout.header or ""),
+        strict=True,
+    )
     try:
-        reader = csv.reader(
-            rest, delimiter=layout.separator, skipinitialspace=layout.padded, strict=True
-        )
         return next(reader)
     except csv.Error as error:
-        if layout.separator == "\t" and len(cells) != layout.width:
-            return cells  # The caller reports the count, which is the likelier fault.
-        raise InputError(
-            f"has a quote that is not closed or doubled ({error})", path, number
-        ) from None
+        problem = f"has a quote that is not closed or doubled ({error})"
+        raise InputError(problem, path, number) from None
 
 
-def _unquote(cell: str) -> str:
-    quoted = _QUOTED_CELL.fullmatch(cell)
-    return quoted[1].replace('""', '"') if quoted else cell
+def _split_on_tabs(line: str, following: peekable, layout: _Layout, bare_quotes: bool) -> list[str]:
+    """
+    Many tab-separated files use no quoting and leave quotes unbalanced. So CSV's reading is taken
+    only if it gives a whole row, and no line break in it shares a cell with a tab.
+    """
+    literal = line.rstrip("\n").split("\t")
+
+    def ahead() -> Iterator[str]:
+        yield line
+        for offset in count():
+            try:
+                _, upcoming = following[offset]
+            except IndexError:
+                return
+            if "\t" in upcoming.partition('"')[0]:
+                return
+            yield upcoming
+
+    reader = csv.reader(ahead(), delimiter="\t", strict=True)
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return literal
+    if not layout.fits(cells) or any("\n" in cell and "\t" in cell for cell in cells):
+        return literal
+    usual_count = layout.header.count("\t") + 1 if layout.header else layout.width
+    is_whole_line = reader.line_num == 1 and len(literal) == usual_count
+    if is_whole_line and (len(cells) != len(literal) or (bare_quotes and '""' not in line)):
+        return literal
+    consume(following, reader.line_num - 1)
+    return cells

@@ -33,6 +33,7 @@ class RankingMeasures(Metric):
     def __init__(self, trec_files: Optional[str] = None) -> None:
         self._trec_files = trec_files
         self._judgements: list[Judgement] = []
+        self.had_choices = False  # whether the last figures had two candidates to order
 
     def __call__(self, judgements: Iterable[Judgement]) -> None:  # type: ignore[override]
         self._judgements.extend(judgements)
@@ -42,6 +43,7 @@ class RankingMeasures(Metric):
             return {}
         rankings = _rank(chain.from_iterable(from_every_process(self._judgements)))
         self.reset()
+        self.had_choices = any(len(ranking) > 1 for ranking in rankings)
         if not rankings:
             return {}
         if self._trec_files and is_global_primary():
@@ -82,7 +84,7 @@ def _write_trec_files(rankings: list[list[Judgement]], stem: str) -> None:
             copies[judged.candidate] -= 1
             name = f"{judged.candidate}-{copies[judged.candidate]:04}"
             name += "" if judged.id is None else f"-{quote(str(judged.id))}"
-            question = quote(judged.question)
+            question = quote(judged.question) or "-"
             run.append(f"{question} Q0 {name} {rank} {judged.score!r} bimpm\n")
             qrels.append(f"{question} 0 {name} {int(judged.relevant)}\n")
     Path(stem).parent.mkdir(parents=True, exist_ok=True)

@@ -41,17 +41,18 @@ class Scoreboard:
     def close(self) -> tuple[dict[str, float], Optional[float]]:
         """The final measures, and the best threshold if any pairs were undecided."""
         ranking = self._ranking.get_metric(reset=True)
+        ranks = self._ranking.had_choices
         threshold = None
         everyone = [pair for part in from_every_process(self._undecided) for pair in part]
         if everyone and self._positive is not None:
             margins, gold = np.array(everyone).T
             # Right answers are rare, and rejecting every candidate would be accurate but useless.
             threshold = best_threshold(
-                margins, gold == self._positive, "f1" if ranking else "accuracy"
+                margins, gold == self._positive, "f1" if ranks else "accuracy"
             )
             margins, gold = np.array(self._undecided).reshape(-1, 2).T
             predicted = np.where(margins > threshold, self._positive, 1 - self._positive)
             self._classification(predicted, gold.astype(int))
         self._undecided = []
         measures = {**self._classification.get_metric(reset=True), **ranking}
-        return {**measures, "score": measures.get("map", measures["accuracy"])}, threshold
+        return {**measures, "score": measures["map" if ranks else "accuracy"]}, threshold

@@ -64,7 +64,7 @@ class PairClassifier(Model):
         # Two unfamiliar labels still get an F1 and a threshold: those of the rarer one.
         self.focus = 1 if self.positive is None else self.positive
         self._scoreboard = Scoreboard(len(self.labels), self.focus, trec_files)
-        # The log-odds above which a two-class pair gets the positive label.
+        # The log-odds of label 1 above which a two-class pair gets it, whichever is positive.
         self.threshold: Tensor
         self.register_buffer("threshold", torch.tensor(0.0))
         self.chooses_threshold = False
@@ -101,15 +101,14 @@ class PairClassifier(Model):
     def choose_labels(self, logits: Tensor) -> Tensor:
         if len(self.labels) > 2:
             return logits.argmax(1)
-        is_positive = log_odds(logits, self.focus) > self.threshold
-        return torch.where(is_positive, self.focus, 1 - self.focus)
+        return (log_odds(logits, 1) > self.threshold).long()
 
     def match_scores(self, logits: Tensor) -> Tensor:
         """Log-odds to rank candidates on. Probabilities would saturate into ties."""
         if self.positive is None:
             raise ConfigurationError(
                 f"ranking needs to know which of {self.labels[:20]} means a match: add "
-                """-o '{"model.positive_label": "LABEL"}'"""
+                """-o '{"model.positive_label": "LABEL"}', or in Python the same as `overrides`"""
             )
         return log_odds(logits, self.positive)
 
@@ -126,7 +125,7 @@ class PairClassifier(Model):
             return self._scoreboard.so_far()
         measures, threshold = self._scoreboard.close()
         if threshold is not None:
-            self.threshold.fill_(threshold)
+            self.threshold.fill_(threshold if self.focus == 1 else -threshold)
         return measures
 
     def _find_positive(self, named: Optional[str]) -> Optional[int]:

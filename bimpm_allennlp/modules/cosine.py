@@ -5,6 +5,7 @@ from bimpm_allennlp.modules.kernels.launch import kernels_suit
 from bimpm_allennlp.modules.kernels.max_pooling import BestCosines
 from bimpm_allennlp.modules.kernels.paired_cosines import PairedCosines
 from bimpm_allennlp.modules.kernels.weighted_dot import SMALLEST_SQUARED_NORM
+from bimpm_allennlp.modules.widths import require_mask
 
 
 def inverse_norm(squared_norm: Tensor) -> Tensor:
@@ -44,26 +45,40 @@ class MultiPerspectiveCosine(nn.Module):
 
     def forward(self, u: Tensor, v: Tensor) -> Tensor:
         """Token i against token i, or against `v`'s only token: (directions, batch, M, l)."""
-        weights = self._squared_weights()
+        weights = self._squared_weights(u, v)
         if kernels_suit(u):
             return PairedCosines.apply(u, v.expand_as(u), weights)
         return _weigh(u * v, weights) * _scale(u, weights) * _scale(v, weights)
 
     def max_over_tokens(self, u: Tensor, v: Tensor, u_mask: Tensor, v_mask: Tensor) -> Tensor:
         """For each token of `u` and each perspective, the best f over the real tokens of `v`."""
+        require_mask(u.shape[1:3], u_mask)
+        require_mask(v.shape[1:3], v_mask)
         best_cosines = BestCosines.apply if kernels_suit(u) else _best_cosines
-        return best_cosines(u, v, self._squared_weights(), u_mask, v_mask)
+        return best_cosines(u, v, self._squared_weights(u, v), u_mask.bool(), v_mask.bool())
 
     def mean_over_tokens(self, u: Tensor, v: Tensor, v_mask: Tensor) -> Tensor:
         """The mean of f over the real tokens of `v`, which needs no M x N table."""
-        weights = self._squared_weights()
+        weights = self._squared_weights(u, v)
         shares = v_mask / v_mask.sum(1, keepdim=True).clamp(min=1).to(v.dtype)
         # Shape: (directions, batch, l, size)
         mean_unit = (_scale(v, weights) * shares[..., None]).transpose(2, 3) @ v
         return (u @ (mean_unit * weights[:, None]).transpose(2, 3)) * _scale(u, weights)
 
-    def _squared_weights(self) -> Tensor:
-        squared = self.weights * self.weights
+    def _squared_weights(self, u: Tensor, v: Tensor) -> Tensor:
+        """Also checks the inputs against W, because the kernels check no index."""
+        directions, _, size = self.weights.shape
+        for x in () if torch.jit.is_tracing() else (u, v):
+            if (
+                x.dim() != 4
+                or x.dtype != u.dtype
+                or (*x.shape[:2], x.shape[3]) != (directions, u.shape[1], size)
+            ):
+                raise ValueError(
+                    f"expected two tensors of one type and shape ({directions}, batch, tokens, "
+                    f"{size}), not {tuple(u.shape)} and {tuple(v.shape)}"
+                )
+        squared = self.weights.to(u.dtype).square()
         if not self.num_plain:
             return squared
         return torch.cat([squared, squared.new_ones(squared.shape[0], 1, squared.shape[2])], dim=1)

@@ -6,6 +6,9 @@ from torch import Tensor, nn
 
 from bimpm_allennlp.modules.kernels.launch import kernels_suit
 from bimpm_allennlp.modules.kernels.lstm import UnpaddedLstm
+from bimpm_allennlp.modules.widths import require_mask
+
+_WEIGHT_NAMES = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 
 
 class LstmLayer(nn.Module):
@@ -18,11 +21,13 @@ class LstmLayer(nn.Module):
         )
 
     def forward(self, inputs: Tensor, mask: Tensor, frozen: int = 0) -> Tensor:
+        require_mask(inputs.shape[:2], mask)
+        mask = mask.bool()
         if not kernels_suit(inputs):
             return self._run_through_padding(inputs, mask)
-        weights = [x for lstm in self.directions for x in lstm.parameters(recurse=False)]
+        weights = [getattr(lstm, name) for lstm in self.directions for name in _WEIGHT_NAMES]
         learns = torch.is_grad_enabled() and any(x.requires_grad for x in (inputs, *weights))
-        return UnpaddedLstm.apply(inputs, mask.bool(), frozen, learns, *weights)
+        return UnpaddedLstm.apply(inputs, mask, frozen, learns, *weights)
 
     def _run_through_padding(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """Exact because padding comes last in both directions. Packing would need a host sync."""
@@ -111,7 +116,7 @@ class LstmSummarizer(Seq2VecEncoder):
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         states = self.lstm(inputs, mask)
-        last = (mask.sum(1, keepdim=True) - 1).clamp(min=0)
+        last = (mask.bool().sum(1, keepdim=True) - 1).clamp(min=0)
         is_forward = torch.arange(states.shape[2], device=mask.device) < self._hidden_size
         # The backward direction ends at step 0.
         return states.gather(1, (last * is_forward)[:, None]).squeeze(1)

@@ -45,8 +45,10 @@ class BilateralMatcher(nn.Module, FromParams):
             raise ConfigurationError(f"bidirectional states cannot have the odd width {input_dim}")
         if sides not in _SIDES:
             raise ConfigurationError(f"sides must be one of {list(_SIDES)}, not {sides!r}")
-        if num_perspectives < 0 or strategies == []:
-            raise ConfigurationError("a matcher needs a strategy, and 0 or more perspectives")
+        if num_perspectives < 0 or strategies == [] or isinstance(strategies, str):
+            raise ConfigurationError(
+                "a matcher needs a list of strategies, and 0 or more perspectives"
+            )
 
         def build(strategy: Lazy[MatchingStrategy] | str) -> MatchingStrategy:
             size = input_dim // self._directions
@@ -78,6 +80,10 @@ class BilateralMatcher(nn.Module, FromParams):
         Returns (batch, tokens, output_dim) for P and for Q, zero on padding. Features are ordered
         by strategy, then direction, then perspective.
         """
+        if not torch.jit.is_tracing() and len(p) != len(q):
+            raise ValueError(
+                f"batch sizes {len(p)} and {len(q)} differ; `expand` a single sentence"
+            )
         lengths = p.shape[1], q.shape[1]
         # Squared norms underflow in half precision.
         with torch.autocast(p.device.type, enabled=False):

@@ -1,5 +1,6 @@
 from typing import Any, TypeVar
 
+import torch
 from allennlp.common import Lazy
 from allennlp.common.checks import check_dimensions_match
 
@@ -13,3 +14,8 @@ def build_for_width(part: Lazy[Part], width: int, **defaults: Any) -> Part:
         width, built.get_input_dim(), "the layer before", f"the input of {type(built).__name__}"
     )
     return built
+
+
+def require_mask(shape: torch.Size, mask: torch.Tensor) -> None:
+    if not torch.jit.is_tracing() and mask.shape != shape:
+        raise ValueError(f"expected a mask of shape {tuple(shape)}, not {tuple(mask.shape)}")

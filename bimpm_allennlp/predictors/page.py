@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 from PIL import Image
 
 # A larger heat map is one picture, because a cell each would make the page too heavy.
-_MAX_LABELLED_WORDS = 120
+_MAX_CELLS = 120**2
 _BLUE = np.array([33, 102, 172])
 
 
@@ -21,7 +21,7 @@ def render_page(explanation: dict[str, Any]) -> str:
     return templates.get_template("page.html").render(
         **explanation,
         strongest=max([abs(word["influence"]) for word in words] + [1e-6]),
-        picture=_as_png(cosines) if cosines.size and max(shape) > _MAX_LABELLED_WORDS else None,
+        picture=_as_png(cosines) if cosines.size > _MAX_CELLS else None,
     )
 
 

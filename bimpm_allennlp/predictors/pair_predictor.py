@@ -5,6 +5,7 @@ from typing import Any, Optional
 import numpy as np
 import torch
 from allennlp.common import JsonDict, Tqdm
+from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Instance
 from allennlp.data.fields import LabelField
 from allennlp.predictors import Predictor
@@ -12,7 +13,7 @@ from allennlp.predictors import Predictor
 from bimpm_allennlp.data.json_lines import pair_from_object
 from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.data.readers.pair_reader import PairReader
-from bimpm_allennlp.errors import InputError
+from bimpm_allennlp.models.ensemble import Ensemble
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.predictors.explanation import Explanation, explain
 from bimpm_allennlp.predictors.requests import Query, Request, read_requests, to_query, to_request
@@ -96,7 +97,7 @@ class PairPredictor(Predictor):
                     waiting.append((request, self.reader.to_example(request, path)))
                     if len(waiting) >= read_ahead:
                         yield from flush()
-        except InputError:
+        except ConfigurationError:
             yield from flush()
             raise
         yield from flush()
@@ -124,6 +125,10 @@ class PairPredictor(Predictor):
         return [labelled]
 
     def get_interpretable_layer(self) -> torch.nn.Module:
+        if isinstance(self.model, Ensemble):
+            raise ConfigurationError(
+                "saliency follows one embedder; for an ensemble, use `explain`"
+            )
         return self.get_interpretable_text_field_embedder()
 
     def _json_to_instance(self, json_dict: JsonDict) -> Instance:

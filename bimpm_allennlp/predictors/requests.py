@@ -1,5 +1,6 @@
 """What a user can ask of a model, checked and named where it is wrong."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,6 +12,8 @@ from bimpm_allennlp.data.json_lines import pair_from_object, read_objects, requi
 from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.data.readers.pair_reader import PairReader, holds_json
 from bimpm_allennlp.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 
 class Query(NamedTuple):
@@ -28,7 +31,7 @@ def to_request(
     item: Any, columns: Mapping[str, str], path: Optional[str] = None, line: Optional[int] = None
 ) -> Request:
     """From two texts, or from a mapping with a pair's keys or with `query` and `candidates`."""
-    if isinstance(item, tuple | list) and len(item) == 2:
+    if isinstance(item, tuple | list | np.ndarray) and len(item) == 2:
         texts = require_text(item[0], "premise", path, line)
         return Pair(texts, require_text(item[1], "hypothesis", path, line), line=line)
     if not isinstance(item, Mapping):
@@ -54,6 +57,7 @@ def to_query(
         raise InputError(
             f"'top_k' must be a whole number, 0 or more, not {top_k!r:.60}", path, line
         )
+    top_k = None if top_k is None else int(top_k)
     texts = [require_text(x, f"candidates[{n}]", path, line) for n, x in enumerate(candidates)]
     return Query(
         require_text(item["query"], "query", path, line), texts, top_k, item.get("id"), line
@@ -70,4 +74,7 @@ def read_requests(reader: PairReader, path: str) -> Iterator[Request]:
         for number, record in read_objects(lines, path):
             yield to_request(record, reader.columns, path, number)
     else:
-        yield from reader.parse(lines, path, Counter())
+        skipped: Counter = Counter()
+        yield from reader.parse(lines, path, skipped)
+        if +skipped:
+            logger.warning("%s: no results for %s", path, dict(+skipped))

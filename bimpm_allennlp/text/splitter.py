@@ -16,7 +16,7 @@ _PLAIN_FORMS = {
     **dict(zip(["-LRB-", "-RRB-", "-LSB-", "-RSB-", "-LCB-", "-RCB-"], "()[]{}", strict=True)),
     **dict(zip(["-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"], "()[]{}", strict=True)),
     **dict.fromkeys(["``", "''", "“", "”", "„", "«", "»"], '"'),
-    **dict.fromkeys(["`", "‘", "’"], "'"),
+    **dict.fromkeys(["`", "´", "‘", "’"], "'"),
     **dict.fromkeys(["–", "—"], "--"),
     **dict.fromkeys(["\u00ad", "\u200b", "\ufeff"], ""),
     "…": "...",
@@ -27,7 +27,9 @@ _SPECIAL_FORM = re.compile("|".join(map(re.escape, _PLAIN_FORMS)) + "|[\ud800-\u
 _CLITIC = r"(?:n't|'(?:s|m|d|re|ve|ll))"
 # Treebank tokenisers always cut here, and spaCy only at the ends of a chunk.
 _TREEBANK_CUT = re.compile(
-    rf"""([][(){{}}<>"?!;$%]|--+|\.\.\.+|(?<!\d)[,:]|[,:](?!\d)|(?<=\w){_CLITIC}\b)""", re.I
+    r"""([][(){}<>"?!;$%]|--+|\.\.\.+|(?<!\d)[,:]|[,:](?!\d)|(?<=\d)'(?=\d)"""
+    rf"|(?<=\w){_CLITIC}\b|(?<=\bwan)na\b|(?<=\bgim|\blem)me\b)",
+    re.I,
 )
 _WHOLE_CLITIC = re.compile(_CLITIC, re.I)
 
@@ -58,6 +60,8 @@ class WordSplitter:
         return type(self), tuple(self.settings().values())
 
     def split(self, text: str) -> Words:
+        if not isinstance(text, str):
+            raise TypeError(f"a text must be a string, not {text!r:.60}")
         chunks: Iterator[str] = iter(text.split())
         if len(text) > _MAX_CHUNK_LENGTH:
             # spaCy's time is quadratic in the length of a chunk.
@@ -96,7 +100,11 @@ class WordSplitter:
 
 @lru_cache
 def _load_spacy(language: str) -> Any:
-    return spacy.blank(language).tokenizer
+    tokenizer: Any = spacy.blank(language).tokenizer
+    if language == "en":  # spaCy takes these for "I'd" and "we'd".
+        rules = tokenizer.rules.items()
+        tokenizer.rules = {word: rule for word, rule in rules if word.lower() not in ("id", "wed")}
+    return tokenizer
 
 
 def _pieces(text: str, size: int) -> Iterator[str]:

@@ -41,7 +41,7 @@ def test_a_long_pair_gets_a_batch_of_its_own(path):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("x,q,a,maybe", "training never saw the label 'maybe'"),
+        ("x,q,a,2", "training never saw the label '2'"),
         (f"x,q,{'a ' * 5000},1", "the hypothesis .*truncate"),
     ],
     ids=["label", "length"],

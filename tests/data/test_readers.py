@@ -101,6 +101,16 @@ def test_a_held_out_part_splits_no_group_and_ignores_row_order(tmp_path):
     assert part("held_out") == held_out
 
 
+def test_a_rare_label_is_on_both_sides_of_the_hold_out(tmp_path):
+    rows = (f"a{n},b,{int(n < 3)}\n" for n in range(100))
+    (path := tmp_path / "pairs.csv").write_text("".join(["q1,q2,label\n", *rows]))
+    for seed in range(10):
+        pairs = PairReader(held_out_seed=seed).read_labelled_pairs(
+            {"file": path, "part": "held_out"}
+        )
+        assert Counter(pair.label for pair in pairs) == {"0": 10, "1": 1}
+
+
 def test_partition_is_balanced_seeded_complete_and_overwrites_nothing(tmp_path):
     def partition(folder, per_class=1):
         original = FORMATS / "quora_original.tsv"
@@ -131,6 +141,9 @@ def test_partition_is_balanced_seeded_complete_and_overwrites_nothing(tmp_path):
         ("neutral entailment contradiction", "entailment"),
         ("0 1 2", None),
         ("1 2", None),
+        ("1 5", None),
+        ("-1 1", "1"),
+        ("good bad perfect", None),
         ("red blue", None),
     ],
 )

@@ -43,6 +43,7 @@ SAVED_AS = {
     "byte-order mark": "\ufeff" + table(),
     "title": 'My "pairs", 2024\n\nsep=,\n' + table(),
     "blank rows": table([[], HEADER, [""] * 4, *ROWS[:2], [], *ROWS[2:], [" "]]),
+    "joined files": table([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
     "spare columns": table([[*row, "", ""] for row in (HEADER, *ROWS)]),
     "other names": table([["ID", " Text_A", "TEXT B", "Is Duplicate"], *ROWS]),
     "other order": table([row[::-1] for row in (HEADER, *ROWS)], delimiter="\t"),
@@ -60,7 +61,9 @@ def test_a_file_as_people_save_it_gives_the_same_pairs(tmp_path, form):
     assert read(path) == ROWS
 
 
-CELLS = st.text('ab ,;\t\n"', max_size=6).map(lambda text: f"x{text}y")
+CELLS = st.one_of(st.text('ab ,;\t"', max_size=6), st.text('ab ,;\n"', max_size=6)).map(
+    "x{}y".format
+)
 
 
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4), st.sampled_from(",;\t"))
@@ -71,12 +74,43 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, texts, se
     assert read(path) == rows
 
 
-def test_unbalanced_quotes_in_a_tab_separated_file_lose_no_row(tmp_path):
+@pytest.mark.parametrize("end", ["\n", "\t\n", "\n\n"])
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 2, 1), (1, 2, 3, 0)])
+def test_unbalanced_quotes_in_a_tab_separated_file_lose_no_row(tmp_path, end, order):
     rows = [["1", '"open', "b", "0"], ["2", 'close"', '"c" d', "1"], ["3", '"e', 'f"', "1"]]
-    (path := tmp_path / "pairs.tsv").write_text(
-        "".join("\t".join(r) + "\n" for r in (HEADER, *rows))
-    )
+    lines = ("\t".join(row[n] for n in order) + end for row in (HEADER, *rows))
+    (path := tmp_path / "pairs.tsv").write_text("".join(lines))
     assert read(path) == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("a,,1\nc,d,0\n", [("a", ""), ("c", "d")]),
+        ("Title,,\na,b,1\nquestion,answer,0\n", [("a", "b"), ("question", "answer")]),
+        ("S1 , S2 , S3\tb\t1\nc\td\t0\n", [("S1 , S2 , S3", "b"), ("c", "d")]),
+        ("a,b\nc,d\n", [("a", "b"), ("c", "d")]),
+        ("Title, 2024\nlabel,q1,q2\n1,a,b\n", [("a", "b")]),
+    ],
+)
+def test_a_file_with_no_header_loses_no_row_as_a_title(tmp_path, content, texts):
+    (path := tmp_path / "pairs.txt").write_text(content)
+    reader = PairReader(column_order=["premise", "hypothesis", "label"])
+    assert [pair[:2] for pair in reader.read_pairs(str(path))] == texts
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"premise": "clean"}, "no header names"),
+        ({"label": "verdict"}, "label is missing"),
+        ({"group": "topic"}, "group is missing"),
+    ],
+)
+def test_a_mistyped_column_is_not_replaced_by_a_guess(tmp_path, columns, message):
+    (path := tmp_path / "pairs.csv").write_text("question,answer,label\na,b,1\n")
+    with pytest.raises(InputError, match=message):
+        read(path, columns=columns)
 
 
 def test_columns_can_be_named_or_ordered(tmp_path):
@@ -112,6 +146,9 @@ def test_a_question_or_group_column_gives_the_group(tmp_path, header, columns, g
         (b"q1,q2,label\n\n", ": holds no pairs"),
         (b"q1,q2,label\na,b,1\na,b,c,1\n", ", line 3: has 4 columns instead of 3"),
         (b'q1,q2,label\n"a\nb",c,1\na,1\n', ", line 4: has 2 columns instead of 3"),
+        (b'q1\tq2\tlabel\nq\t"a b\nq\tc d"\t0\n', ", line 2: has 2 columns instead of 3"),
+        (b"q1,q2,label\na,b,0\nc,d,NA\ne,f,1\n", ", line 3: the label 'na' looks like a missing"),
+        (b'{"q1": "a", "q2": "b", "label": NaN}', ", line 1: the label is missing"),
         (b"q1,q2,label\na,b, \n", ", line 2: the label is missing"),
         (b"q1,q2,label\na,b,1\ncaf\xe9,b,1\n", ", line 3: is not utf-8 text"),
         ("q1,q2,label\n".encode("utf-16"), ", line 1: is not utf-8 text"),

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from bimpm_allennlp import BilateralMatcher, plain_torch
+from bimpm_allennlp import BilateralMatcher, LstmEncoder, MultiPerspectiveCosine, plain_torch
 from tests import reference
 
 PAPER = ["full", "max_pooling", "attentive", "max_attentive"]
@@ -126,3 +126,21 @@ def test_mistakes_are_named():
         BilateralMatcher(strategies=["maxpooling"])
     with pytest.raises(ValueError, match=r"\(batch, tokens, 200\)"):
         BilateralMatcher()(*random_side(2, 3, 100), *random_side(2, 3, 200))
+
+
+def test_no_wrong_shape_reaches_a_kernel():
+    cosine, lstm = MultiPerspectiveCosine(8, 3), LstmEncoder(8, 5)
+    x, mask = torch.randn(1, 2, 3, 8), torch.ones(2, 3).bool()
+    for call in [
+        lambda: BilateralMatcher(8)(x[0], mask, x[0, :1], mask[:1]),
+        lambda: cosine(*[x.expand(2, -1, -1, -1)] * 2),
+        lambda: cosine(x[..., :4], x[..., :4]),
+        lambda: cosine(x[0], x[0]),
+        lambda: cosine.max_over_tokens(x, x[:, :1], mask, mask[:1]),
+        lambda: cosine.max_over_tokens(x, x, mask, mask[:, :2]),
+        lambda: lstm(x[0], mask.T),
+        lambda: lstm(x[0], torch.tensor([[0, 1, 1]] * 2)),
+    ]:
+        with pytest.raises(ValueError, match=r"expected|differ|padding"):
+            call()
+    assert_close(*(cosine.max_over_tokens(x, x, mask, m) for m in (mask, 9 * mask.long())))

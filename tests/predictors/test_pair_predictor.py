@@ -1,15 +1,17 @@
 import itertools
 import json
 import math
+import multiprocessing
 from unittest.mock import patch
 
 import pytest
+import torch
 from allennlp.interpret.saliency_interpreters import SaliencyInterpreter
 from allennlp.predictors import Predictor
 
 from bimpm_allennlp import InputError
 from bimpm_allennlp.data.pairs import Pair
-from tests.support import AWKWARD_PAIRS, allennlp, probabilities
+from tests.support import AWKWARD_PAIRS, SAMPLE, allennlp, probabilities
 
 QUESTION, PARAPHRASE = "How do I sharpen a chisel?", "What's the best way to sharpen a chisel?"
 CANDIDATES = ["Why do cats purr?", PARAPHRASE, "", "Where can I buy a chisel?"]
@@ -49,6 +51,24 @@ def test_rank_gives_the_pairs_probabilities_best_first_and_encodes_the_query_onc
     assert predictor.rank(QUESTION, iter(CANDIDATES), top_k=2) == ranking[:2]
 
 
+def test_naming_the_other_label_positive_changes_no_decision(demo, predictor):
+    other = Predictor.from_path(demo, overrides={"model.positive_label": "different"})
+    file = SAMPLE / "dev.tsv"
+    assert list(other.predict_file(file)) == list(predictor.predict_file(file))
+
+
+def test_a_forked_process_still_predicts(predictor):
+    def predict_in_child():
+        torch.set_num_threads(1)  # as torch itself needs after a fork
+        assert probabilities([predictor.predict("a", "b")]) == pytest.approx(expected, abs=1e-5)
+
+    expected = probabilities([predictor.predict("a", "b")])
+    child = multiprocessing.get_context("fork").Process(target=predict_in_child, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
 def test_bad_arguments_are_named(predictor):
     with pytest.raises(InputError, match="line 2: 'hypothesis' must be a string, not nan"):
         predictor.predict_many([("a", "b"), ("a", math.nan)])
@@ -72,13 +92,14 @@ def test_an_explanation_aligns_equal_words_and_measures_removals(predictor):
     assert (len(explanation.alignment), len(explanation.alignment[0])) == (7, 10)
 
 
-@pytest.mark.parametrize("other", ["", "<b>bold</b>", "word " * 200], ids=["empty", "tag", "long"])
+@pytest.mark.parametrize("other", ["", "<b>bold</b>", "word " * 1500], ids=["empty", "tag", "long"])
 def test_the_page_keeps_text_as_text(predictor, other):
     explanation = predictor.explain('<script>alert("x")</script>', other)
     explanation.label = explanation.premise[0].word = '"><script>'
+    explanation.probabilities = {explanation.label: 0.4, "<img>": 0.6}
     page = explanation.to_html()
     assert "&#34;&gt;&lt;script&gt;" in page
-    assert not any(text in page for text in ("<script", "<b>", "http:", "https:"))
+    assert not any(text in page for text in ("<script", "<b>bold", "<img>", "http:", "https:"))
 
 
 def test_the_explain_command_gives_json_or_a_page(demo, predictor, tmp_path, capsys):

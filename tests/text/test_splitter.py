@@ -25,6 +25,7 @@ split = WordSplitter().split
         ),
         ("$1,200 at 9:30,ok?why", "$ 1,200 at 9:30 , ok ? why", "$ 1,200 at 9:30 , ok ? why"),
         ("2 1/2 cups", "2\u00a01\\/2 cups", "2 1/2 cups"),
+        ("wanna id 5'9 it´s", "wan na id 5 ' 9 it 's", "wan na id 5 ' 9 it 's"),
         ("WHAT'S UP", "WHAT 'S UP", "WHAT 'S UP"),
         ("", " \t\n", ""),
     ],

@@ -1,3 +1,4 @@
+import codecs
 import logging
 import os
 from collections import Counter
@@ -19,7 +20,7 @@ from bimpm_allennlp.data.selection import QUESTION_FILTERS, choose_held_out, pas
 from bimpm_allennlp.data.tables import read_table
 from bimpm_allennlp.data.tokenizer import WordTokenizer
 from bimpm_allennlp.errors import InputError
-from bimpm_allennlp.labels import clean_label
+from bimpm_allennlp.labels import clean_label, find_stray
 from bimpm_allennlp.text.batching import Example
 from bimpm_allennlp.text.splitter import TooLongError, Words
 
@@ -56,7 +57,7 @@ class PairReader(DatasetReader):
     default_column_order: Optional[Sequence[str]] = None
     default_questions = "all"
     bare_quotes = False
-    no_consensus_label: Optional[str] = None
+    no_consensus_labels: Sequence[str] = ()
 
     def __init__(
         self,
@@ -87,6 +88,10 @@ class PairReader(DatasetReader):
             raise ConfigurationError("column_order needs a premise and a hypothesis")
         if self.questions not in QUESTION_FILTERS:
             raise ConfigurationError(f"questions must be one of {list(QUESTION_FILTERS)}")
+        try:
+            codecs.lookup(encoding)
+        except LookupError as error:
+            raise ConfigurationError(f"{error}; try cp1252, latin-1 or utf-16") from None
         if not 0 < held_out_share < 1:
             raise ConfigurationError("held_out_share must be between 0 and 1")
 
@@ -117,6 +122,7 @@ class PairReader(DatasetReader):
         path = file_of(data_path)
         labels: Counter = Counter()
         skipped: Counter = Counter()
+        first_line: dict[Optional[str], Optional[int]] = {}
         pairs = self._filtered(path, skipped)
         if isinstance(data_path, dict):
             is_held_out = choose_held_out(
@@ -126,7 +132,11 @@ class PairReader(DatasetReader):
             pairs = (pair for pair in pairs if is_held_out(pair) == wanted)
         for pair in pairs:
             labels[pair.label] += 1
+            first_line.setdefault(pair.label, pair.line)
             yield pair
+        if (stray := find_stray(labels)) is not None:
+            problem = f"the label {stray!r} looks like a missing value: the others are numbers"
+            raise InputError(problem, path, first_line[stray])
         reasons = ", ".join(f"{count} {reason}" for reason, count in (+skipped).items())
         if not labels:
             raise InputError(f"holds no pairs (skipped: {reasons or 'nothing'})", path)
@@ -150,9 +160,11 @@ class PairReader(DatasetReader):
             if pair.label is None:
                 problem = f"the label is missing. Is its column under another name? {HOW_TO_NAME}"
                 raise InputError(problem, path, pair.line)
-            if pair.group == "" or (pair.group is None and self.columns.get("group")):
+            if (pair.group == "" and pair.premise) or (
+                pair.group is None and self.columns.get("group")
+            ):
                 raise InputError("the question or group is missing", path, pair.line)
-            if pair.label == self.no_consensus_label:
+            if pair.label in self.no_consensus_labels:
                 skipped[f"pairs labelled {pair.label!r}, which have no agreed label"] += 1
             else:
                 yield pair

@@ -12,4 +12,4 @@ class SnliReader(PairReader):
     """
 
     bare_quotes = True
-    no_consensus_label = "-"
+    no_consensus_labels = ("-", "-1")

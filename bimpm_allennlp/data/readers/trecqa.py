@@ -11,6 +11,7 @@ from more_itertools import peekable
 from bimpm_allennlp.data.lines import NumberedLine, read_lines
 from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.data.readers.pair_reader import PairReader
+from bimpm_allennlp.data.tables import BLANK_ROWS
 from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.labels import clean_label
 
@@ -45,7 +46,7 @@ class TrecQaReader(PairReader):
         for number, row in enumerate(rows, start=1):
             question, answer, label, group = cells = [x[1].strip() if x else "" for x in row]
             if not any(cells):
-                skipped["blank rows"] += 1
+                skipped[BLANK_ROWS] += 1
             elif None in row:
                 raise InputError("ends before the other files", paths[row.index(None)], number)
             else:

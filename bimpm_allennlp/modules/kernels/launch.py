@@ -2,10 +2,12 @@
 
 import functools
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import SimpleNamespace
 from typing import Any
 
 import numba
@@ -26,6 +28,7 @@ _enabled = ContextVar("kernels_enabled", default=True)
 # Numba's fallback thread pool aborts the process if two threads enter it.
 _one_at_a_time = threading.Lock()
 _this_thread = threading.local()
+_pool = SimpleNamespace(owner=None)  # the process that started Numba's threads
 
 helper: Any = numba.njit(**_OPTIONS)
 
@@ -42,7 +45,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
             if getattr(_this_thread, "threads", None) != threads:
                 numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
                 torch.set_num_threads(threads)  # Starting Numba's pool resets OpenMP's count.
-                _this_thread.threads = threads
+                _this_thread.threads, _pool.owner = threads, os.getpid()
             compiled(*(x.detach().numpy() if torch.is_tensor(x) else x for x in arguments))
 
     return launch
@@ -56,6 +59,7 @@ def shares_of_work(directions: int) -> int:
 def kernels_suit(tensor: torch.Tensor) -> bool:
     return (
         _enabled.get()
+        and _pool.owner in (None, os.getpid())  # OpenMP's threads do not survive a fork.
         and tensor.device.type == "cpu"
         and tensor.dtype == torch.float32
         and not torch.jit.is_tracing()

@@ -29,7 +29,10 @@ class UnpaddedLstm(torch.autograd.Function):
         (batch, steps, width), size = inputs.shape, weights[1].shape[1]
         directions = len(weights) // 4
         flat = inputs.detach().reshape(-1, width).contiguous()
-        chosen = real = np.flatnonzero(mask.numpy())
+        is_real = mask.numpy()
+        if (is_real[:, 1:] > is_real[:, :-1]).any():
+            raise ValueError("an LSTM's padding must come after its tokens")
+        chosen = real = np.flatnonzero(is_real)
         rows = np.arange(len(real))
         if not learns:  # Without dropout, most tokens repeat an earlier one.
             chosen = real[: _keep_distinct_rows(flat.numpy().view(np.uint32), real, rows)]
@@ -44,7 +47,7 @@ class UnpaddedLstm(torch.autograd.Function):
         states = flat.new_zeros(batch, steps, directions, size)
         # For each token: the cell before it, tanh of the cell after it, and the state before it.
         history = flat.new_empty(3, directions, len(real) if learns else 0, size)
-        plan = _deal(mask.numpy().sum(1))
+        plan = _deal(is_real.sum(1))
         run_steps(gates, rows, recurrent, bias, *plan, states, history)
         ctx.plan, ctx.real, ctx.recurrent, ctx.frozen = plan, real, recurrent, frozen
         ctx.save_for_backward(tokens, gates, history, *weights[::4])
