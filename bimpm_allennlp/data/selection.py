@@ -55,7 +55,7 @@ def choose_held_out(
         held_out.update(sorted(draws - kept_for_training)[: max(1, round(share * len(draws)))])
     if draws_of_label and not held_out:
         raise InputError(
-            "has too few pairs or groups to hold some out: add rows, or give a validation_data_path",
+            "has too few pairs or groups to hold some out: add rows, or a validation_data_path",
             path,
         )
     return lambda pair: draw(pair) in held_out

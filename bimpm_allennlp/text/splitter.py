@@ -31,6 +31,7 @@ _TREEBANK_CUT = re.compile(
     rf"|(?<=\w){_CLITIC}\b|(?<=\bwan)na\b|(?<=\bgim|\blem)me\b)",
     re.I,
 )
+_IDEOGRAPH = re.compile("([\u3400-\u9fff])")
 _WHOLE_CLITIC = re.compile(_CLITIC, re.I)
 
 
@@ -87,15 +88,21 @@ class WordSplitter:
         """Repeats spaCy's cuts until none is left, so that splitting twice changes nothing."""
         if len(piece) == 1 or _WHOLE_CLITIC.fullmatch(piece):
             return [piece]
-        if self.language == "en" and piece.isalpha() and piece not in self._spacy.rules:
-            return [piece]  # What spaCy would answer, far more slowly.
-        if len(self._spacy.vocab) > _CACHED_CHUNKS:  # spaCy never forgets a word.
-            _load_spacy.cache_clear()
-            self._spacy = _load_spacy(self.language)
-        parts = [token.text for token in self._spacy(piece)]
+        parts = self._split_once(piece)
         if len(parts) == 1:
             return parts
         return [word for part in parts for word in self._split_fully(part)]
+
+    def _split_once(self, piece: str) -> list[str]:
+        if self.language == "en":
+            if _IDEOGRAPH.search(piece):  # English rules would leave a whole sentence uncut.
+                return list(filter(None, _IDEOGRAPH.split(piece)))
+            if piece.isalpha() and piece not in self._spacy.rules:
+                return [piece]  # What spaCy would answer, far more slowly.
+        if len(self._spacy.vocab) > _CACHED_CHUNKS:  # spaCy never forgets a word.
+            _load_spacy.cache_clear()
+            self._spacy = _load_spacy(self.language)
+        return [token.text for token in self._spacy(piece)]
 
 
 @lru_cache

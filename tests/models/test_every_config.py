@@ -27,6 +27,7 @@ def tiny_bert(tmp_path_factory):
         "[UNK]",
         "[CLS]",
         "[SEP]",
+        "[MASK]",
         "?",
         *"abcdehilostwy",
         *(f"##{x}" for x in "aehlstwy"),

@@ -55,8 +55,9 @@ def test_a_lone_surrogate_is_replaced():
     assert split("a \ud83d") == ("a", "\ufffd")
 
 
-def test_chinese_is_split_into_characters():
-    assert WordSplitter("zh").split("海水为什么是咸的？") == tuple("海水为什么是咸的？")
+@pytest.mark.parametrize("language", ["zh", "en"])
+def test_chinese_is_split_into_characters(language):
+    assert WordSplitter(language).split("海水为什么是咸的？") == tuple("海水为什么是咸的？")
 
 
 @pytest.mark.parametrize("text", ["a " * 4097, "(" * 10**7, "x" * 10**7], ids=["a", "(", "x"])
