@@ -6,7 +6,7 @@
   },
   datasets_for_vocab_creation: ['train'],
   data_loader: { type: 'bimpm_allennlp.PairLoader', batch_size: 64, shuffle: true },
-  validation_data_loader: { type: 'bimpm_allennlp.PairLoader', batch_size: 128 },
+  validation_data_loader: { type: 'bimpm_allennlp.PairLoader', batch_size: 256 },
 
   model: {
     type: 'bimpm_allennlp.BiMPM',
@@ -28,7 +28,8 @@
   },
 
   trainer: {
-    optimizer: { type: 'adam', lr: 0.001 },
+    // A parameter group is the way to reach torch's fused Adam, which is the same but faster.
+    optimizer: { type: 'adam', lr: 0.001, parameter_groups: [[['.'], { fused: true }]] },
     num_epochs: 10,
     patience: 2,
     validation_metric: '+score',  // MAP where there are questions to rank for, otherwise accuracy
