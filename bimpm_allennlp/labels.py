@@ -1,4 +1,5 @@
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Optional
@@ -17,7 +18,7 @@ _NEGATIVE |= {"irrelevant", "different"}
 
 def clean_label(label: object) -> str:
     """One spelling for ` 1`, `1.0` and 1, and for `Yes` and `yes`."""
-    text = str(label).strip().lower()
+    text = unicodedata.normalize("NFKC", str(label)).strip().lower()
     number = _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else text
 

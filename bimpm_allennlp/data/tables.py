@@ -52,17 +52,17 @@ def read_table(
     layout = _find_layout(top, path, columns, column_order)
     skipped["lines above the table"] += layout.titles
     consume(remaining, layout.titles + (layout.header is not None))
-    bare_quotes = bare_quotes and '"' not in (layout.header or "")
+    surely_csv = layout.separator != "\t" or '"' in (layout.header or "")
     for number, line in remaining:
         if line.lstrip("\ufeff") == layout.header:
             skipped["repeats of the header"] += 1
             continue
         if '"' not in line:
             cells = line.rstrip("\n").split(layout.separator)
-        elif layout.separator == "\t":
-            cells = _split_on_tabs(line, remaining, layout, bare_quotes)
-        else:
+        elif surely_csv:
             cells = _split_as_csv(line, remaining, layout, path, number)
+        else:
+            cells = _split_on_tabs(line, remaining, layout, bare_quotes)
         if not "".join(cells).strip():
             skipped[BLANK_ROWS] += 1
             continue

@@ -122,7 +122,7 @@ class PairReader(DatasetReader):
         path = file_of(data_path)
         labels: Counter = Counter()
         skipped: Counter = Counter()
-        first_line: dict[Optional[str], Optional[int]] = {}
+        first: dict[Optional[str], Pair] = {}
         pairs = self._filtered(path, skipped)
         if isinstance(data_path, dict):
             is_held_out = choose_held_out(
@@ -132,11 +132,9 @@ class PairReader(DatasetReader):
             pairs = (pair for pair in pairs if is_held_out(pair) == wanted)
         for pair in pairs:
             labels[pair.label] += 1
-            first_line.setdefault(pair.label, pair.line)
+            first.setdefault(pair.label, pair)
             yield pair
-        if (stray := find_stray(labels)) is not None:
-            problem = f"the label {stray!r} looks like a missing value: the others are numbers"
-            raise InputError(problem, path, first_line[stray])
+        _refuse_false_labels(labels, first, path)
         reasons = ", ".join(f"{count} {reason}" for reason, count in (+skipped).items())
         if not labels:
             raise InputError(f"holds no pairs (skipped: {reasons or 'nothing'})", path)
@@ -205,6 +203,16 @@ class PairReader(DatasetReader):
     def _read(self, file_path: DataPath) -> Iterable[Instance]:
         for pair in self.shard_iterable(self.read_labelled_pairs(file_path)):
             yield self.to_instance(self.to_example(pair, file_of(file_path)))
+
+
+def _refuse_false_labels(counts: Counter, first: dict[Optional[str], Pair], path: str) -> None:
+    """A spreadsheet's gaps and sums would otherwise become classes."""
+    if (stray := find_stray(counts)) is not None:
+        problem = f"the label {stray!r} looks like a missing value: the others are numbers"
+        raise InputError(problem, path, first[stray].line)
+    for label, pair in first.items():
+        if counts[label] == 1 and (pair.premise + pair.hypothesis).lower() in ("", "total", "sum"):
+            raise InputError("looks like a row of totals, not a pair", path, pair.line)
 
 
 def holds_json(first_line: NumberedLine) -> bool:
