@@ -14,6 +14,8 @@ $(INSTALLED): requirements.txt pyproject.toml
 	$(BIN)/pip install --no-deps -e .
 	@# allennlp-models tries an NLTK download on every command until this folder exists.
 	mkdir -p .venv/nltk_data/tokenizers/punkt
+	@echo "Compiling the CPU kernels, once."
+	@$(BIN)/python -c 'import torch, bimpm_allennlp as b; mask = torch.ones(2, 3).bool(); x = b.LstmEncoder(4)(torch.randn(2, 3, 4), mask); sum(b.BilateralMatcher()(x, mask, x, mask)).sum().backward()'
 	touch $@
 
 demo: export ALLENNLP_LOG_LEVEL = WARNING
