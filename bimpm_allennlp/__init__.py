@@ -9,7 +9,15 @@ if find_spec("allennlp") is None:
     )
 
 from bimpm_allennlp import repairs
-from bimpm_allennlp.commands import ensemble, explain, export, init, partition, predict
+from bimpm_allennlp.commands import (
+    ensemble,
+    explain,
+    export,
+    init,
+    partition,
+    plain_errors,
+    predict,
+)
 from bimpm_allennlp.data.indexer import WordIndexer
 from bimpm_allennlp.data.loader import PairLoader
 from bimpm_allennlp.data.readers.pair_reader import PairReader
@@ -39,3 +47,4 @@ from bimpm_allennlp.training.threshold import ChooseThreshold
 
 repairs.apply()
 predict.install()
+plain_errors.install()

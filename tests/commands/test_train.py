@@ -3,6 +3,8 @@ import json
 import random
 import shutil
 import socket
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -75,6 +77,22 @@ def test_an_unreachable_address_shows_how_to_use_local_files(server, tmp_path, m
                 InputError, match=r"(?s)cannot be downloaded.*-o '\{train_data_path"
             ):
                 train("quora", tmp_path / str(run), train_data_path=f"{address}/train.tsv")
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_a_bad_file_gets_one_message_and_no_traceback(command, quora, tmp_path):
+    (path := tmp_path / "bad.csv").write_text("q1,q2,label\na,b,1\nc,1\n")
+    overrides = json.dumps({"train_data_path": str(path)})
+    arguments = {
+        "train": ["training_configs/demo.jsonnet", "-s", tmp_path / "run", "-o", overrides],
+        "evaluate": [quora, path],
+    }[command]
+    result = subprocess.run(
+        [sys.executable, "-m", "allennlp", command, *arguments], capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert (result.stdout + result.stderr).count("bad.csv, line 3: has 2 columns") == 1
+    assert "Traceback" not in result.stdout + result.stderr
 
 
 def test_the_same_seed_gives_the_same_model(quora, tmp_path):

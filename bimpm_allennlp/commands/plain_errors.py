@@ -1,0 +1,30 @@
+"""Under the `allennlp` command, a fault in a user's file is one message, with no traceback."""
+
+import logging
+import sys
+from typing import Any
+
+from bimpm_allennlp.errors import InputError
+
+
+def install() -> None:
+    spec = getattr(sys.modules.get("__main__"), "__spec__", None)
+    if "allennlp.__main__" not in (*sys.modules, getattr(spec, "name", None)):
+        return  # In a user's own program, the traceback shows the call to mend.
+    previous = sys.excepthook
+
+    def report(kind: Any, error: BaseException, traceback: Any) -> None:
+        if isinstance(error, InputError):
+            print(error, file=sys.stderr)
+        else:
+            previous(kind, error, traceback)
+
+    sys.excepthook = report
+    # Training sets a hook of its own, which logs the exception.
+    logging.getLogger().addFilter(_drop_traceback)
+
+
+def _drop_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(record.exc_info[1], InputError):
+        record.msg, record.args, record.exc_info = str(record.exc_info[1]), (), None
+    return True
