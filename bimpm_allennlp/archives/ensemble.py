@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from allennlp.common import Params
 from allennlp.common.meta import META_NAME, Meta
 from allennlp.common.params import remove_keys_from_params
 from allennlp.models.archival import CONFIG_NAME, Archive, archive_model, load_archive
@@ -21,7 +20,8 @@ def write_ensemble(paths: Sequence[str], output: Path) -> None:
     for path, archive in zip(paths, archives, strict=True):
         if not isinstance(archive.model, PairClassifier):
             raise InputError("is not one of this package's models", path)
-        ours, first = _reading_of(archive), _reading_of(archives[0])
+    first, *others = map(_reading_of, archives)
+    for path, ours in zip(paths[1:], others, strict=True):
         for aspect in {**first, **ours}:
             if ours.get(aspect) != first.get(aspect):
                 raise InputError(
@@ -41,10 +41,10 @@ def write_ensemble(paths: Sequence[str], output: Path) -> None:
     config["model"] = {
         "type": "bimpm_allennlp.Ensemble",
         "members": [archive.config["model"].as_dict(quiet=True) for archive in archives],
-        "positive_label": _reading_of(archives[0])["positive label"],
+        "positive_label": first["positive label"],
     }
     with tempfile.TemporaryDirectory() as folder:
-        Params(config.as_dict(quiet=True)).to_file(str(Path(folder, CONFIG_NAME)))
+        config.to_file(str(Path(folder, CONFIG_NAME)))
         Meta.new().to_file(Path(folder, META_NAME))
         model.vocab.save_to_files(str(Path(folder, "vocabulary")))
         torch.save(_share_equal_tensors(model.state_dict()), Path(folder, "best.th"))

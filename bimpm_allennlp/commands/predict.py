@@ -20,7 +20,7 @@ from allennlp.predictors import Predictor
 from bimpm_allennlp.data.lines import STANDARD_INPUT
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.files import locate
-from bimpm_allennlp.predictors.pair_predictor import PairPredictor
+from bimpm_allennlp.predictors.pair_predictor import PAIRS_SORTED_TOGETHER, PairPredictor
 from bimpm_allennlp.predictors.requests import read_requests
 
 
@@ -49,22 +49,22 @@ class _PairManager(predict._PredictManager):
 
     def run(self) -> None:
         predictor = self._predictor
-        if not isinstance(predictor, PairPredictor) or self._dataset_reader not in (
-            None,
-            predictor.reader,
-        ):
+        if not isinstance(predictor, PairPredictor):
             return super().run()
+        if self._dataset_reader not in (None, predictor.reader):
+            return super().run()  # Only that other reader knows the file's format.
         path = self._input_file
         requests = read_requests(predictor.reader, path)
         # Whoever writes to standard input may be waiting for the answer.
-        read_ahead = [self._batch_size] if path == STANDARD_INPUT else []
-        answers = predictor.answer(requests, path, *read_ahead)
+        interactive = path == STANDARD_INPUT
+        read_ahead = self._batch_size if interactive else PAIRS_SORTED_TOGETHER
+        answers = predictor.answer(requests, path, read_ahead)
         with self._output_file or nullcontext():
             try:
                 for index, (request, result) in enumerate(answers):
                     shown = json.dumps(request[:2]) if self._print_to_console else ""
                     self._maybe_print_to_console_and_file(index, predictor.dump_line(result), shown)
-                    if read_ahead:
+                    if interactive:
                         sys.stdout.flush()
             except ConfigurationError as error:
                 sys.exit(str(error))

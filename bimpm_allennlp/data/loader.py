@@ -157,10 +157,8 @@ class PairLoader(DataLoader):
     def _tensors(self, batch: list[Example]) -> dict[str, Any]:
         if self._vocab is None:
             raise ValueError("call index_with(vocab) before iterating")
-        indexers, labels = (
-            self.reader.token_indexers,
-            self._vocab.get_token_to_index_vocabulary("labels"),
-        )
+        indexers = self.reader.token_indexers
+        labels = self._vocab.get_token_to_index_vocabulary("labels")
         tensors = {
             "premise": index_sentences([x.premise for x in batch], indexers, self._vocab),
             "hypothesis": index_sentences([x.hypothesis for x in batch], indexers, self._vocab),

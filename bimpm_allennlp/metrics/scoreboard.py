@@ -11,7 +11,7 @@ from bimpm_allennlp.metrics.ranking import Judgement, RankingMeasures
 class Scoreboard:
     """Every measure of a pair classifier. `score` is the one to choose the best epoch by."""
 
-    def __init__(self, num_labels: int, positive: Optional[int], trec_files: Optional[str]) -> None:
+    def __init__(self, num_labels: int, positive: int, trec_files: Optional[str]) -> None:
         self._positive = positive
         self._classification = ClassificationMeasures(
             num_labels, positive if num_labels == 2 else None
@@ -44,7 +44,7 @@ class Scoreboard:
         ranks = self._ranking.had_choices
         threshold = None
         everyone = [pair for part in from_every_process(self._undecided) for pair in part]
-        if everyone and self._positive is not None:
+        if everyone:
             margins, gold = np.array(everyone).T
             # Right answers are rare, and rejecting every candidate would be accurate but useless.
             threshold = best_threshold(

@@ -106,8 +106,9 @@ class BiMPM(PairClassifier):
 
     def represent_context(self, words: Encoded) -> Encoded:
         layers = list(words.layers)
-        is_ours = isinstance(self.embedder, WordEmbedder)
-        frozen = self.embedder.get_frozen_dim() if is_ours and self.training else 0  # type: ignore[operator]
+        frozen = 0
+        if self.training and isinstance(self.embedder, WordEmbedder):
+            frozen = self.embedder.get_frozen_dim()
         for encoder in self.encoders:
             layers.append(self.dropout(run_on_padded(encoder, layers[-1], words.mask, frozen)))
             frozen = 0

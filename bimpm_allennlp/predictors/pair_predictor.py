@@ -20,7 +20,7 @@ from bimpm_allennlp.predictors.requests import Query, Request, read_requests, to
 from bimpm_allennlp.predictors.scorer import Scorer
 from bimpm_allennlp.text.batching import Example
 
-_PAIRS_SORTED_TOGETHER = 8192
+PAIRS_SORTED_TOGETHER = 8192
 _SECONDS_BEFORE_PROGRESS_BAR = 3
 
 
@@ -78,7 +78,7 @@ class PairPredictor(Predictor):
         self,
         requests: Iterable[Request],
         path: Optional[str],
-        read_ahead: int = _PAIRS_SORTED_TOGETHER,
+        read_ahead: int = PAIRS_SORTED_TOGETHER,
     ) -> Iterator[tuple[Request, JsonDict]]:
         """Each request with its result, in order. A bad one fails only after those above it."""
         waiting: list[tuple[Pair, Example]] = []
