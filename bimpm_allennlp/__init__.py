@@ -33,6 +33,7 @@ from bimpm_allennlp.models.ensemble import Ensemble
 from bimpm_allennlp.models.ldc import LexicalDecomposition
 from bimpm_allennlp.models.pair_classifier import Encoded, PairClassifier
 from bimpm_allennlp.models.sentence_vectors import SentenceVectorModel
+from bimpm_allennlp.modules.cnn import CnnSummarizer
 from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine
 from bimpm_allennlp.modules.kernels.launch import plain_torch
 from bimpm_allennlp.modules.lstm import LstmEncoder, LstmSummarizer
@@ -41,6 +42,7 @@ from bimpm_allennlp.modules.mean_of_states import MeanOfStates
 from bimpm_allennlp.modules.strategies import Comparison, MatchingStrategy
 from bimpm_allennlp.modules.word_embedder import WordEmbedder
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
+from bimpm_allennlp.training.bfloat16 import Bfloat16Trainer
 from bimpm_allennlp.training.checkpointer import RecoverableCheckpointer
 from bimpm_allennlp.training.hold_out import TrainWithHoldOut
 from bimpm_allennlp.training.threshold import ChooseThreshold

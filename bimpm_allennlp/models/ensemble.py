@@ -19,8 +19,8 @@ class _EncodedByEach(Encoded):
         layers = [layer for encoded in by_member for layer in encoded.layers]
         return cls(layers, by_member[0].mask, by_member)
 
-    def repeated(self, times: int) -> Encoded:
-        return self.join([encoded.repeated(times) for encoded in self.by_member])
+    def select(self, rows: Tensor) -> Encoded:
+        return self.join([encoded.select(rows) for encoded in self.by_member])
 
 
 @Model.register("bimpm_ensemble")

@@ -23,10 +23,15 @@ class Encoded:
     layers: list[Tensor]
     mask: Tensor
 
-    def repeated(self, times: int) -> "Encoded":
-        """A batch of copies of this one sentence."""
-        layers = [layer.expand(times, *layer.shape[1:]) for layer in self.layers]
-        return Encoded(layers, self.mask.expand(times, -1))
+    def select(self, rows: Tensor) -> "Encoded":
+        """These sentences of the batch, with no more padding than they need."""
+        length = 1 + max(self.mask[rows].any(0).nonzero()[-1:, 0].tolist(), default=0)
+
+        def chosen(tensor: Tensor) -> Tensor:
+            by_token = tensor is self.mask or tensor.shape[:-1] == self.mask.shape
+            return (tensor[:, :length] if by_token else tensor).index_select(0, rows)
+
+        return Encoded(list(map(chosen, self.layers)), chosen(self.mask))
 
 
 class PairClassifier(Model):

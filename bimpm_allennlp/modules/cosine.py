@@ -1,10 +1,7 @@
 import torch
 from torch import Tensor, nn
 
-from bimpm_allennlp.modules.kernels.launch import kernels_suit
-from bimpm_allennlp.modules.kernels.max_pooling import BestCosines
-from bimpm_allennlp.modules.kernels.paired_cosines import PairedCosines
-from bimpm_allennlp.modules.kernels.weighted_dot import SMALLEST_SQUARED_NORM
+from bimpm_allennlp.modules.kernels.cosines import SMALLEST_SQUARED_NORM
 from bimpm_allennlp.modules.widths import require_mask
 
 
@@ -45,28 +42,37 @@ class MultiPerspectiveCosine(nn.Module):
 
     def forward(self, u: Tensor, v: Tensor) -> Tensor:
         """Token i against token i, or against `v`'s only token: (directions, batch, M, l)."""
-        weights = self._squared_weights(u, v)
-        if kernels_suit(u):
-            return PairedCosines.apply(u, v.expand_as(u), weights)
+        weights = self._weights_for(u, v)
         return _weigh(u * v, weights) * _scale(u, weights) * _scale(v, weights)
 
     def max_over_tokens(self, u: Tensor, v: Tensor, u_mask: Tensor, v_mask: Tensor) -> Tensor:
         """For each token of `u` and each perspective, the best f over the real tokens of `v`."""
         require_mask(u.shape[1:3], u_mask)
         require_mask(v.shape[1:3], v_mask)
-        best_cosines = BestCosines.apply if kernels_suit(u) else _best_cosines
-        return best_cosines(u, v, self._squared_weights(u, v), u_mask.bool(), v_mask.bool())
+        weights, u_mask, v_mask = self._weights_for(u, v), u_mask.bool(), v_mask.bool()
+        directions, batch, length, _ = v.shape
+        # Shape: (directions, batch, N, l, size)
+        keys = v[:, :, :, None] * weights[:, None, None] * _scale(v, weights)[..., None]
+        dots = u @ keys.flatten(2, 3).transpose(2, 3)
+        dots = dots.view(directions, batch, u.shape[2], length, weights.shape[1])
+        best = dots.masked_fill(~v_mask[:, None, :, None], -torch.inf).max(dim=3).values
+        best = best.masked_fill(~(u_mask & v_mask.any(1, keepdim=True))[..., None], 0)
+        return best * _scale(u, weights)
 
     def mean_over_tokens(self, u: Tensor, v: Tensor, v_mask: Tensor) -> Tensor:
         """The mean of f over the real tokens of `v`, which needs no M x N table."""
-        weights = self._squared_weights(u, v)
+        weights = self._weights_for(u, v)
         shares = v_mask / v_mask.sum(1, keepdim=True).clamp(min=1).to(v.dtype)
         # Shape: (directions, batch, l, size)
         mean_unit = (_scale(v, weights) * shares[..., None]).transpose(2, 3) @ v
         return (u @ (mean_unit * weights[:, None]).transpose(2, 3)) * _scale(u, weights)
 
-    def _squared_weights(self, u: Tensor, v: Tensor) -> Tensor:
-        """Also checks the inputs against W, because the kernels check no index."""
+    def squared_weights(self) -> Tensor:
+        """W², with a row of ones for the plain cosine: (directions, l, size)."""
+        squared = self.weights * self.weights
+        return nn.functional.pad(squared, (0, 0, 0, 1), value=1.0) if self.num_plain else squared
+
+    def _weights_for(self, u: Tensor, v: Tensor) -> Tensor:
         directions, _, size = self.weights.shape
         for x in () if torch.jit.is_tracing() else (u, v):
             if (
@@ -78,10 +84,7 @@ class MultiPerspectiveCosine(nn.Module):
                     f"expected two tensors of one type and shape ({directions}, batch, tokens, "
                     f"{size}), not {tuple(u.shape)} and {tuple(v.shape)}"
                 )
-        squared = self.weights.to(u.dtype).square()
-        if not self.num_plain:
-            return squared
-        return torch.cat([squared, squared.new_ones(squared.shape[0], 1, squared.shape[2])], dim=1)
+        return self.squared_weights().to(u.dtype)
 
 
 def _weigh(products: Tensor, weights: Tensor) -> Tensor:
@@ -94,14 +97,3 @@ def _weigh(products: Tensor, weights: Tensor) -> Tensor:
 def _scale(u: Tensor, weights: Tensor) -> Tensor:
     """1 / |Wₖ ∘ u|."""
     return inverse_norm(_weigh(u * u, weights))
-
-
-def _best_cosines(u: Tensor, v: Tensor, weights: Tensor, u_mask: Tensor, v_mask: Tensor) -> Tensor:
-    directions, batch, length, _ = v.shape
-    # Shape: (directions, batch, N, l, size)
-    keys = v[:, :, :, None] * weights[:, None, None] * _scale(v, weights)[..., None]
-    dots = u @ keys.flatten(2, 3).transpose(2, 3)
-    dots = dots.view(directions, batch, u.shape[2], length, weights.shape[1])
-    best = dots.masked_fill(~v_mask[:, None, :, None], -torch.inf).max(dim=3).values
-    best = best.masked_fill(~(u_mask & v_mask.any(1, keepdim=True))[..., None], 0)
-    return best * _scale(u, weights)

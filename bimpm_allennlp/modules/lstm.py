@@ -4,7 +4,8 @@ import torch
 from allennlp.modules import Seq2SeqEncoder, Seq2VecEncoder
 from torch import Tensor, nn
 
-from bimpm_allennlp.modules.kernels.launch import kernels_suit
+from bimpm_allennlp.modules.dropout import Dropout
+from bimpm_allennlp.modules.kernels.launch import kernels_suit, will_learn
 from bimpm_allennlp.modules.kernels.lstm import UnpaddedLstm
 from bimpm_allennlp.modules.widths import require_mask
 
@@ -26,8 +27,7 @@ class LstmLayer(nn.Module):
         if not kernels_suit(inputs):
             return self._run_through_padding(inputs, mask)
         weights = [getattr(lstm, name) for lstm in self.directions for name in _WEIGHT_NAMES]
-        learns = torch.is_grad_enabled() and any(x.requires_grad for x in (inputs, *weights))
-        return UnpaddedLstm.apply(inputs, mask, frozen, learns, *weights)
+        return UnpaddedLstm.apply(inputs, mask, frozen, will_learn(inputs, *weights), *weights)
 
     def _run_through_padding(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """Exact because padding comes last in both directions. Packing would need a host sync."""
@@ -69,7 +69,7 @@ class LstmEncoder(Seq2SeqEncoder):
             LstmLayer(self._output_dim if depth else input_dim, hidden_size, bidirectional)
             for depth in range(num_layers)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def get_input_dim(self) -> int:
         return self._input_dim

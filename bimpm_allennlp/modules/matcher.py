@@ -1,14 +1,25 @@
 from typing import Optional
 
+import numpy as np
 import torch
 from allennlp.common import FromParams, Lazy
 from allennlp.common.checks import ConfigurationError
 from torch import Tensor, nn
 
+from bimpm_allennlp.modules import strategies as known
 from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine
+from bimpm_allennlp.modules.kernels import partners
+from bimpm_allennlp.modules.kernels.launch import kernels_suit, will_learn
+from bimpm_allennlp.modules.kernels.matching import FusedMatching
 from bimpm_allennlp.modules.strategies import Comparison, MatchingStrategy
 
 PAPER_STRATEGIES = ("full", "max_pooling", "attentive", "max_attentive")
+_FUSED = {
+    known.FullMatching: partners.FULL,
+    known.MaxPoolingMatching: partners.MAX_POOLING,
+    known.AttentiveMatching: partners.ATTENTIVE,
+    known.MaxAttentiveMatching: partners.MAX_ATTENTIVE,
+}
 _SIDES = {"both": ("p", "q"), "premise": ("p",), "hypothesis": ("q",)}
 
 
@@ -84,38 +95,50 @@ class BilateralMatcher(nn.Module, FromParams):
             raise ValueError(
                 f"batch sizes {len(p)} and {len(q)} differ; `expand` a single sentence"
             )
-        lengths = p.shape[1], q.shape[1]
-        # Squared norms underflow in half precision.
-        with torch.autocast(p.device.type, enabled=False):
-            first, second = self._split_directions(p, p_mask), self._split_directions(q, q_mask)
-            return (
-                self._describe("p", Comparison(*first, *second), lengths[0]),
-                self._describe("q", Comparison(*second, *first), lengths[1]),
+        first, second = self._checked(p, p_mask), self._checked(q, q_mask)
+        return self._describe("p", *first, *second), self._describe("q", *second, *first)
+
+    def _checked(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        if not torch.jit.is_tracing() and vectors.shape != (*mask.shape, self._input_dim):
+            raise ValueError(
+                f"expected vectors of shape (batch, tokens, {self._input_dim}) and a mask of "
+                f"shape (batch, tokens), not {tuple(vectors.shape)} and {tuple(mask.shape)}"
             )
+        # Squared norms underflow in half precision.
+        return vectors.to(torch.promote_types(vectors.dtype, torch.float32)), mask.bool()
 
-    def _split_directions(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, tokens, input_dim) -> (directions, batch, tokens, size), zero on padding."""
-        if not torch.jit.is_tracing():
-            if vectors.shape != (*mask.shape, self._input_dim):
-                raise ValueError(
-                    f"expected vectors of shape (batch, tokens, {self._input_dim}) and a mask of "
-                    f"shape (batch, tokens), not {tuple(vectors.shape)} and {tuple(mask.shape)}"
-                )
-            if vectors.shape[1] == 0:
-                vectors = nn.functional.pad(vectors, (0, 0, 0, 1))
-                mask = mask.new_zeros(len(mask), 1)
-        mask = mask.bool()
-        vectors = vectors.to(torch.promote_types(vectors.dtype, torch.float32))
-        halves = torch.stack(vectors.chunk(self._directions, dim=2))
-        return halves.masked_fill_(~mask[..., None], 0), mask
-
-    def _describe(self, side: str, pair: Comparison, length: int) -> Optional[Tensor]:
+    def _describe(
+        self, side: str, p: Tensor, p_mask: Tensor, q: Tensor, q_mask: Tensor
+    ) -> Optional[Tensor]:
         if side not in self.sides:
             return None
-        features = [
-            half for strategy in self._strategies_of(side) for half in strategy(pair).unbind()
-        ]
-        return (torch.cat(features, dim=2) * pair.p_mask[..., None])[:, :length]
+        strategies = self._strategies_of(side)
+        fused = [x for x in strategies if type(x) in _FUSED and kernels_suit(p) and kernels_suit(q)]
+        features = {}
+        if fused:
+            weights = torch.stack([x.cosine.squared_weights() for x in fused]).float()
+            kinds = np.array([_FUSED[type(x)] for x in fused])
+            joined = FusedMatching.apply(
+                p, p_mask, q, q_mask, weights, kinds, will_learn(p, q, weights)
+            )
+            if fused == strategies:
+                return joined
+            features = dict(zip(fused, joined.chunk(len(fused), dim=2), strict=True))
+
+        with torch.autocast(p.device.type, enabled=False):
+            pair = Comparison(*self._by_direction(p, p_mask), *self._by_direction(q, q_mask))
+            for strategy in strategies:
+                if strategy not in features:
+                    described = torch.cat(strategy(pair).unbind(), dim=2) * pair.p_mask[..., None]
+                    features[strategy] = described[:, : p.shape[1]]
+        return torch.cat([features[strategy] for strategy in strategies], dim=2)
+
+    def _by_direction(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, tokens, input_dim) -> (directions, batch, tokens, size), zero on padding."""
+        if not torch.jit.is_tracing() and vectors.shape[1] == 0:
+            vectors, mask = nn.functional.pad(vectors, (0, 0, 0, 1)), mask.new_zeros(len(mask), 1)
+        halves = torch.stack(vectors.chunk(self._directions, dim=2))
+        return halves.masked_fill_(~mask[..., None], 0), mask
 
     def _strategies_of(self, side: str) -> list[MatchingStrategy]:
         return list(self.strategies["shared" if self.share_sides else side].children())  # type: ignore[arg-type]

@@ -4,13 +4,14 @@ import torch
 from allennlp.modules.seq2vec_encoders import CnnEncoder
 from torch import Tensor, nn
 
+from bimpm_allennlp.modules.cnn import CnnSummarizer
 from bimpm_allennlp.modules.lstm import LstmEncoder, LstmSummarizer
 
 
 def run_on_padded(encoder: nn.Module, inputs: Tensor, mask: Tensor, frozen: int = 0) -> Tensor:
     if isinstance(encoder, LstmEncoder):
         return encoder(inputs, mask, frozen)
-    if isinstance(encoder, LstmSummarizer):
+    if isinstance(encoder, LstmSummarizer | CnnSummarizer):
         return encoder(inputs, mask)
     # Most encoders fail on an empty row, and a convolution on a row shorter than its window.
     # Such a row is filled up with zero vectors, whatever else is in the batch.

@@ -19,28 +19,44 @@ class Scorer:
         self.reader = reader
         self.batch_size = batch_size
 
+    def logits(self, examples: Sequence[Example]) -> Tensor:
+        return self._in_batches(examples, self.encode_pairs)
+
+    def logits_against(self, query: Words, candidates: Sequence[Words]) -> Tensor:
+        encoded = self._encode([query])
+
+        def encode(batch: Sequence[Example]) -> tuple[Encoded, Encoded]:
+            copies = encoded.select(self._rows([0] * len(batch)))
+            return copies, self._encode([x.hypothesis for x in batch])
+
+        return self._in_batches([Example(query, text) for text in candidates], encode)
+
+    def encode_pairs(self, batch: Sequence[Example]) -> tuple[Encoded, Encoded]:
+        """Both sides in one pass, and a repeated text only once."""
+        # Sorted, so that swapping the sides does not even change the rounding.
+        texts = sorted({text for example in batch for text in example[:2]})
+        encoded, row_of = self._encode(texts), {text: row for row, text in enumerate(texts)}
+        return (
+            encoded.select(self._rows([row_of[x.premise] for x in batch])),
+            encoded.select(self._rows([row_of[x.hypothesis] for x in batch])),
+        )
+
     @torch.no_grad()
-    def encode(self, sentences: Sequence[Words]) -> Encoded:
+    def _encode(self, sentences: Sequence[Words]) -> Encoded:
         text = index_sentences(sentences, self.reader.token_indexers, self.model.vocab)
         return self.model.encode(move_to_device(text, self.model.threshold.device))
 
-    def logits(self, examples: Sequence[Example]) -> Tensor:
-        return self._in_batches(examples, lambda batch: self.encode([x.premise for x in batch]))
-
-    def logits_against(self, query: Words, candidates: Sequence[Words]) -> Tensor:
-        encoded = self.encode([query])
-        examples = [Example(query, candidate) for candidate in candidates]
-        return self._in_batches(examples, lambda batch: encoded.repeated(len(batch)))
+    def _rows(self, indices: list[int]) -> Tensor:
+        return torch.tensor(indices, device=self.model.threshold.device)
 
     @torch.no_grad()
     def _in_batches(
-        self, examples: Sequence[Example], encode_premises: Callable[[list[Example]], Encoded]
+        self,
+        examples: Sequence[Example],
+        encode: Callable[[Sequence[Example]], tuple[Encoded, Encoded]],
     ) -> Tensor:
-        logits = torch.empty(
-            len(examples), len(self.model.labels), device=self.model.threshold.device
-        )
+        logits = self.model.threshold.new_empty(len(examples), len(self.model.labels)).float()
         for indices in batches_by_length(examples, self.batch_size):
-            batch = [examples[index] for index in indices]
-            hypotheses = self.encode([x.hypothesis for x in batch])
-            logits[indices] = self.model.compare(encode_premises(batch), hypotheses).float()
+            p, q = encode([examples[index] for index in indices])
+            logits[self._rows(indices)] = self.model.compare(p, q).float()
         return logits

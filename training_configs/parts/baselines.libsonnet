@@ -9,7 +9,7 @@ local sentence_vectors(encoder, perspectives) = baseline({
   encoder: encoder,
   num_perspectives: perspectives,
 });
-local cnn = { type: 'cnn', ngram_filter_sizes: [1, 2, 3], num_filters: 200, output_dim: 200 };
+local cnn = { type: 'bimpm_allennlp.CnnSummarizer', windows: [1, 2, 3], num_filters: 200, output_dim: 200 };
 local lstm = {
   type: 'bimpm_allennlp.MeanOfStates',
   encoder: { type: 'bimpm_allennlp.LstmEncoder', hidden_size: 100 },
@@ -23,6 +23,6 @@ local lstm = {
   ldc: baseline({
     type: 'bimpm_allennlp.LexicalDecomposition',
     decomposer: { matching: 'local', window: 3, decomposition: 'orthogonal' },
-    composer: { type: 'cnn', ngram_filter_sizes: [1, 2, 3], num_filters: 500, conv_layer_activation: 'tanh' },
+    composer: { type: 'bimpm_allennlp.CnnSummarizer', windows: [1, 2, 3], num_filters: 500, activation: 'tanh' },
   }),
 }

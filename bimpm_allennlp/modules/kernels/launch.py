@@ -1,7 +1,6 @@
 """Decides when kernels run, and calls them with torch's tensors and thread count."""
 
 import functools
-import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -30,13 +29,16 @@ _one_at_a_time = threading.Lock()
 _this_thread = threading.local()
 _pool = SimpleNamespace(owner=None)  # the process that started Numba's threads
 
-helper: Any = numba.njit(**_OPTIONS)
+compiled: Any = numba.njit(**_OPTIONS)
+# Only other compiled code calls these, and a wrapper for Python would lengthen compilation.
+helper: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+inlined: Any = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compiles a parallel function of arrays into one that takes contiguous tensors."""
     options: dict[str, Any] = {"parallel": dict(_ONLY_PRANGE), "nogil": True, **_OPTIONS}
-    compiled = numba.njit(**options)(function)
+    parallel = numba.njit(**options)(function)
 
     @functools.wraps(function)
     def launch(*arguments: Any) -> None:
@@ -46,14 +48,14 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
                 numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
                 torch.set_num_threads(threads)  # Starting Numba's pool resets OpenMP's count.
                 _this_thread.threads, _pool.owner = threads, os.getpid()
-            compiled(*(x.detach().numpy() if torch.is_tensor(x) else x for x in arguments))
+            parallel(*(x.detach().numpy() if isinstance(x, torch.Tensor) else x for x in arguments))
 
     return launch
 
 
-def shares_of_work(directions: int) -> int:
-    """Into how many tasks to cut each direction, so that every thread has as many as the others."""
-    return torch.get_num_threads() // math.gcd(torch.get_num_threads(), directions)
+def will_learn(*tensors: torch.Tensor) -> bool:
+    """Whether a kernel must keep what its gradient needs."""
+    return torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
 
 
 def kernels_suit(tensor: torch.Tensor) -> bool:

@@ -1,17 +1,20 @@
 """An LSTM layer that skips padding: large products for the inputs, then kernels for the steps."""
 
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from bimpm_allennlp.modules.kernels.launch import helper
-from bimpm_allennlp.modules.kernels.lstm_steps import run_steps, unwind_steps
+from bimpm_allennlp.modules.kernels.launch import compiled
+from bimpm_allennlp.modules.kernels.lanes import LANES
+from bimpm_allennlp.modules.kernels.lstm_steps import STATE_BEFORE, run_steps, unwind_steps
+from bimpm_allennlp.modules.kernels.matmul import padded
 
 Array = np.ndarray
 _SENTENCES_PER_HAND = 64
+_ONE = torch.ones(1, 1, dtype=torch.float32)
 
 
 class UnpaddedLstm(torch.autograd.Function):
@@ -19,7 +22,7 @@ class UnpaddedLstm(torch.autograd.Function):
     (batch, steps, input_dim) -> (batch, steps, directions, size). Direction 1 runs backward.
 
     `weights` are `nn.LSTM`'s four tensors for each direction in turn. The first `frozen` features
-    of the input get no gradient.
+    of the input get no gradient. Under autocast, the large products are in bfloat16.
     """
 
     @staticmethod
@@ -36,18 +39,18 @@ class UnpaddedLstm(torch.autograd.Function):
         rows = np.arange(len(real))
         if not learns:  # Without dropout, most tokens repeat an earlier one.
             chosen = real[: _keep_distinct_rows(flat.numpy().view(np.uint32), real, rows)]
-        tokens = flat.index_select(0, torch.from_numpy(chosen))
+        tokens = flat.index_select(0, torch.from_numpy(chosen)).to(_product_type())
         gates = flat.new_empty(directions, len(tokens), 4 * size)
         for out, input_weights in zip(gates, weights[::4], strict=True):
-            torch.mm(tokens, input_weights.t(), out=out)
+            _product(tokens, input_weights.t(), out)
 
         arrays = [x.detach().numpy() for x in weights]
-        recurrent = np.stack(arrays[1::4])
-        bias = np.stack(arrays[2::4]) + np.stack(arrays[3::4])
+        recurrent = np.array(arrays[1::4])
+        bias = np.add(arrays[2::4], arrays[3::4]).reshape(directions, 4, size)
         states = flat.new_zeros(batch, steps, directions, size)
-        # For each token: the cell before it, tanh of the cell after it, and the state before it.
-        history = flat.new_empty(3, directions, len(real) if learns else 0, size)
+        history = flat.new_empty(directions, 3, len(real) if learns else 0, size + -size % LANES)
         plan = _deal(is_real.sum(1))
+        gates = gates.view(directions, len(tokens), 4, size)
         run_steps(gates, rows, recurrent, bias, *plan, states, history)
         ctx.plan, ctx.real, ctx.recurrent, ctx.frozen = plan, real, recurrent, frozen
         ctx.save_for_backward(tokens, gates, history, *weights[::4])
@@ -58,22 +61,36 @@ class UnpaddedLstm(torch.autograd.Function):
     def backward(ctx: Any, d_states: Tensor) -> tuple:
         tokens, gates, history, *input_weights = ctx.saved_tensors
         d_gates = torch.empty_like(gates)
-        d_bias = gates.new_zeros(ctx.plan[-1], len(gates), gates.shape[2])
-        unwind_steps(
-            gates, history, ctx.recurrent, *ctx.plan, d_states.contiguous(), d_gates, d_bias
-        )
-        d_weights = []
-        for d_gate, previous, bias in zip(d_gates, history[2], d_bias.sum(0), strict=True):
-            d_weights += [d_gate.t() @ tokens, d_gate.t() @ previous, bias, bias.clone()]
+        d_bias = gates.new_zeros(ctx.plan[-1], len(gates), 4, history.shape[3])
+        recurrent, size = padded(ctx.recurrent), gates.shape[3]
+        unwind_steps(gates, history, recurrent, *ctx.plan, d_states.contiguous(), d_gates, d_bias)
+        d_gates, d_bias = d_gates.flatten(2), d_bias[..., :size].sum(0).flatten(1)
+        d_gates, d_weights = d_gates.to(tokens.dtype), []
+        for d_gate, past, bias in zip(d_gates, history, d_bias, strict=True):
+            d_weights += [_product(d_gate.t(), x) for x in (tokens, past[STATE_BEFORE, :, :size])]
+            d_weights += [bias, bias.clone()]
 
         d_inputs = None
         if ctx.needs_input_grad[0] and ctx.frozen < tokens.shape[1]:
-            d_tokens = d_gates[0] @ input_weights[0][:, ctx.frozen :]
+            d_tokens = _product(d_gates[0], input_weights[0][:, ctx.frozen :])
             if len(input_weights) == 2:
-                d_tokens.addmm_(d_gates[1], input_weights[1][:, ctx.frozen :])
-            d_inputs = tokens.new_zeros(*d_states.shape[:2], tokens.shape[1])
+                d_tokens += _product(d_gates[1], input_weights[1][:, ctx.frozen :])
+            d_inputs = d_tokens.new_zeros(*d_states.shape[:2], tokens.shape[1])
             d_inputs.flatten(0, 1).numpy()[ctx.real, ctx.frozen :] = d_tokens.numpy()
         return d_inputs, None, None, None, *d_weights
+
+
+def _product_type() -> torch.dtype:
+    """Asks torch by example, because its functions for this differ between versions."""
+    return (_ONE @ _ONE).dtype
+
+
+def _product(left: Tensor, right: Tensor, out: Optional[Tensor] = None) -> Tensor:
+    """Multiplies in the type of `left`, and gives float32."""
+    out = torch.empty(len(left), right.shape[1], dtype=torch.float32) if out is None else out
+    if left.dtype == torch.float32:
+        return torch.mm(left, right, out=out)
+    return out.copy_(left @ right.to(left.dtype))
 
 
 def _deal(lengths: Array) -> tuple[Array, Array, Array, int]:
@@ -84,7 +101,7 @@ def _deal(lengths: Array) -> tuple[Array, Array, Array, int]:
     return lengths, lengths.cumsum() - lengths, np.argsort(-lengths, kind="stable"), hands
 
 
-@helper
+@compiled
 def _keep_distinct_rows(bits: Array, chosen: Array, places: Array) -> int:
     """
     Moves one of each distinct row's indices to the front of `chosen`, and counts them.

@@ -1,25 +1,33 @@
-"""The recurrent half of an LSTM. Each thread takes some sentences through all their steps."""
+"""The recurrent half of an LSTM. Each thread takes a hand of sentences through all their steps."""
 
 import numpy as np
-from numba import float32, prange
+from numba import prange
 
-from bimpm_allennlp.modules.kernels.launch import helper, kernel
-from bimpm_allennlp.modules.kernels.matmul import add_product, as_panels, product_buffer
+from bimpm_allennlp.modules.kernels.lanes import (
+    LANES,
+    Lanes,
+    if_greater,
+    load,
+    load_part,
+    store,
+    store_part,
+)
+from bimpm_allennlp.modules.kernels.launch import helper, inlined, kernel
+from bimpm_allennlp.modules.kernels.matmul import multiply_into, padded_zeros, transposed
 
 Array = np.ndarray
-_ONE, _HALF = np.float32(1), np.float32(0.5)
+# What `history` keeps of each token, beside its gates.
+CELL_BEFORE, SQUASHED_CELL, STATE_BEFORE = range(3)
 
 
-@helper
-def _tanh(x: np.float32) -> np.float32:
-    """A minimax rational fit, good to float32 rounding. Unlike libm's tanh, it vectorises."""
-    x = float32(9) if x > float32(9) else float32(-9) if x < float32(-9) else x
+@inlined
+def _tanh(x: Lanes) -> Lanes:
+    """A minimax rational fit, good to float32 rounding."""
+    x = if_greater(x, 9, 9, if_greater(-9, x, -9, x))
     s = x * x
-    above = float32(2.066127562e-5) + s * float32(1.341983368e-8)
-    above = _ONE + s * (float32(1.338398121e-1) + s * (float32(3.498997092e-3) + s * above))
-    below = float32(3.291039872e-4) + s * float32(7.804735498e-7)
-    below = _ONE + s * (float32(4.671730269e-1) + s * (float32(2.589021049e-2) + s * below))
-    return x * above / below
+    above = 1.338398121e-1 + s * (3.498997092e-3 + s * (2.066127562e-5 + s * 1.341983368e-8))
+    below = 4.671730269e-1 + s * (2.589021049e-2 + s * (3.291039872e-4 + s * 7.804735498e-7))
+    return x * (1 + s * above) / (1 + s * below)
 
 
 @kernel
@@ -34,54 +42,49 @@ def run_steps(
     for task in prange(len(gates) * hands):
         hand, d = divmod(np.intp(task), len(gates))
         _run_hand(
-            gates[d], rows, as_panels(weights[d], True), bias[d], lengths, starts,
-            order[hand::hands], d, states, history,
+            gates[d], rows, transposed(weights[d], weights.shape[2]), bias[d], lengths, starts,
+            order[hand::hands], d, states, history[d],
         )  # fmt: skip
 
 
 @helper
 def _run_hand(
-    gates: Array, rows: Array, panels: Array, bias: Array, lengths: Array, starts: Array,
+    gates: Array, rows: Array, weights: Array, bias: Array, lengths: Array, starts: Array,
     hand: Array, d: int, states: Array, history: Array,
 ) -> None:  # fmt: skip
-    active, size, keeps = len(hand), states.shape[3], history.shape[2] > 0
-    state, cell = np.zeros((active, size), np.float32), np.zeros((active, size), np.float32)
-    recurrent = product_buffer(active, panels)
-    # Rows are padded to whole vectors: a scalar remainder of tanh would cost as much as the rest.
-    scratch = np.zeros((3, 4 * size + 8), np.float32)
-    gate, squashed, slope = scratch[0], scratch[1], scratch[2]
-    i, f, candidate, o = gate[:size], gate[size:], gate[2 * size :], gate[3 * size :]
-    for x in range(4 * size):
-        # sigmoid(x) = tanh(x / 2) / 2 + 1 / 2, so one loop serves all four gates.
-        slope[x] = _ONE if x // size == 2 else _HALF
-
-    for step in range(lengths[hand[0]] if active else 0):
+    active, size, keeps = len(hand), states.shape[3], history.shape[1] > 0
+    state, cell = padded_zeros(active, size), padded_zeros(active, size)
+    recurrent, gate = padded_zeros(active, 4 * size), padded_zeros(4, size)
+    for step in range(lengths[hand[0]]):
         while lengths[hand[active - 1]] <= step:
             active -= 1
-        add_product(state, panels, recurrent, active if step else 0)
+        multiply_into(state, weights, recurrent, active if step else 0, False)
         for r in range(active):
             b = hand[r]
             t = lengths[b] - 1 - step if d else step
             n = starts[b] + t
-            row = rows[n]
-            for x in range(4 * size):
-                gate[x] = slope[x] * (recurrent[r, x] + gates[row, x] + bias[x])
-                recurrent[r, x] = 0
-            for x in range(4 * size):
-                gate[x] = slope[x] * _tanh(gate[x]) + (_ONE - slope[x])
-            if keeps:
-                for x in range(4 * size):
-                    gates[row, x] = gate[x]
-                for h in range(size):
-                    history[0, d, n, h], history[2, d, n, h] = cell[r, h], state[r, h]
-            for h in range(size):
-                cell[r, h] = squashed[h] = f[h] * cell[r, h] + i[h] * candidate[h]
-            for h in range((size + 7) & ~7):
-                squashed[h] = _tanh(squashed[h])
-            for h in range(size):
-                state[r, h] = states[b, t, d, h] = o[h] * squashed[h]
-            for h in range(size if keeps else 0):
-                history[1, d, n, h] = squashed[h]
+            for g in range(4):
+                # sigmoid(x) = tanh(x / 2) / 2 + 1 / 2, so one loop serves all four gates.
+                slope = 1.0 if g == 2 else 0.5
+                for h in range(0, size, LANES):
+                    total = load_part(gates, (rows[n], g, h)) + load_part(bias, (g, h))
+                    total = total + load_part(recurrent, (r, g * size + h))
+                    opened = slope * _tanh(slope * total) + (1 - slope)
+                    store(gate, (g, h), opened)
+                    if keeps:
+                        store_part(gates, (n, g, h), opened)
+            for h in range(0, size, LANES):
+                i, f = load(gate, (0, h)), load(gate, (1, h))
+                candidate, o = load(gate, (2, h)), load(gate, (3, h))
+                new_cell = f * load(cell, (r, h)) + i * candidate
+                squashed = _tanh(new_cell)
+                if keeps:
+                    store(history, (CELL_BEFORE, n, h), load(cell, (r, h)))
+                    store(history, (SQUASHED_CELL, n, h), squashed)
+                    store(history, (STATE_BEFORE, n, h), load(state, (r, h)))
+                store(cell, (r, h), new_cell)
+                store(state, (r, h), o * squashed)
+                store_part(states, (b, t, d, h), o * squashed)
 
 
 @kernel
@@ -93,55 +96,42 @@ def unwind_steps(
     for task in prange(len(gates) * hands):
         hand, d = divmod(np.intp(task), len(gates))
         _unwind_hand(
-            gates[d], history, as_panels(weights[d], False), lengths, starts, order[hand::hands], d,
-            d_states, d_gates[d], d_bias[hand, d],
+            gates[d], history[d], weights[d], lengths, starts, order[hand::hands], d, d_states,
+            d_gates[d], d_bias[hand, d],
         )  # fmt: skip
 
 
 @helper
 def _unwind_hand(
-    gates: Array, history: Array, panels: Array, lengths: Array, starts: Array, hand: Array,
+    gates: Array, history: Array, weights: Array, lengths: Array, starts: Array, hand: Array,
     d: int, d_states: Array, d_gates: Array, d_bias: Array,
 ) -> None:  # fmt: skip
-    size = history.shape[3]
-    d_state = product_buffer(len(hand), panels)
-    d_cell = np.zeros((len(hand), size), np.float32)
-    d_step = np.zeros((len(hand), 4 * size), np.float32)
-    scratch = np.zeros((2, 4 * size), np.float32)
-    gate, d_gate = scratch[0], scratch[1]
-    i, f, candidate, o = gate[:size], gate[size:], gate[2 * size :], gate[3 * size :]
-    d_i, d_f, d_candidate, d_o = (
-        d_gate[:size],
-        d_gate[size:],
-        d_gate[2 * size :],
-        d_gate[3 * size :],
-    )
-
-    active = 0
-    for step in range(lengths[hand[0]] - 1 if len(hand) else -1, -1, -1):
+    active, size = 0, gates.shape[2]
+    d_state, d_cell = padded_zeros(len(hand), size), padded_zeros(len(hand), size)
+    d_gate, d_step = padded_zeros(4, size), padded_zeros(len(hand), 4 * size + LANES)
+    for step in range(lengths[hand[0]] - 1, -1, -1):
         while active < len(hand) and lengths[hand[active]] > step:
             active += 1
         for r in range(active):
             b = hand[r]
             t = lengths[b] - 1 - step if d else step
             n = starts[b] + t
-            for x in range(4 * size):
-                gate[x] = gates[n, x]
-            # Several short loops, because LLVM gives up vectorising one over many arrays.
-            for h in range(size):
-                squashed = history[1, d, n, h]
-                d_out = (d_state[r, h] + d_states[b, t, d, h]) * o[h]
-                d_o[h] = d_out * squashed * (_ONE - o[h])
-                d_cell[r, h] += d_out * (_ONE - squashed * squashed)
-                d_state[r, h] = 0
-            for h in range(size):
-                through_input = d_cell[r, h] * i[h]
-                d_i[h] = through_input * candidate[h] * (_ONE - i[h])
-                d_candidate[h] = through_input * (_ONE - candidate[h] * candidate[h])
-            for h in range(size):
-                d_cell[r, h] *= f[h]
-                d_f[h] = d_cell[r, h] * history[0, d, n, h] * (_ONE - f[h])
-            for x in range(4 * size):
-                d_step[r, x] = d_gates[n, x] = d_gate[x]
-                d_bias[x] += d_gate[x]
-        add_product(d_step, panels, d_state, active if step else 0)
+            for h in range(0, size, LANES):
+                i, f = load_part(gates, (n, 0, h)), load_part(gates, (n, 1, h))
+                candidate, o = load_part(gates, (n, 2, h)), load_part(gates, (n, 3, h))
+                squashed = load(history, (SQUASHED_CELL, n, h))
+                d_squashed = o * (load(d_state, (r, h)) + load_part(d_states, (b, t, d, h)))
+                d_new_cell = load(d_cell, (r, h)) + d_squashed * (1 - squashed * squashed)
+                cell = load(history, (CELL_BEFORE, n, h))
+                store(d_cell, (r, h), d_new_cell * f)
+                store(d_gate, (0, h), d_new_cell * i * candidate * (1 - i))
+                store(d_gate, (1, h), d_new_cell * f * cell * (1 - f))
+                store(d_gate, (2, h), d_new_cell * i * (1 - candidate * candidate))
+                store(d_gate, (3, h), d_squashed * squashed * (1 - o))
+            for g in range(4):
+                for h in range(0, size, LANES):
+                    d_total = load(d_gate, (g, h))
+                    store(d_step, (r, g * size + h), d_total)
+                    store(d_bias, (g, h), load(d_bias, (g, h)) + d_total)
+                    store_part(d_gates, (n, g, h), d_total)
+        multiply_into(d_step, weights, d_state, active if step else 0, False)

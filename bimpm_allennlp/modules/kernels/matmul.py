@@ -1,112 +1,91 @@
-"""A small single-threaded matrix product, for the inner loops where a BLAS call costs too much."""
+"""
+A single-threaded matrix product, for inner loops where a BLAS call costs too much.
 
-from typing import Any
+The right matrix and the result are *padded*: zeros fill their rows up to whole strips.
+"""
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-from numpy.lib.stride_tricks import as_strided
 
-from bimpm_allennlp.modules.kernels.launch import helper
+from bimpm_allennlp.modules.kernels.lanes import LANES, Lanes, filled, load, store
+from bimpm_allennlp.modules.kernels.launch import helper, inlined
 
-# Four rows of 24 sums fill twelve of AVX2's sixteen registers.
-PANEL_WIDTH = 24
-_LANES = 8
+Array = np.ndarray
+Strip = tuple[Lanes, Lanes, Lanes]
+# Four strips of sums fill twelve of AVX2's sixteen registers.
+STRIP = 3 * LANES
 
 
-@helper
-def as_panels(matrix: np.ndarray, transposed: bool) -> np.ndarray:
-    """A (depth, columns) matrix, or its transpose, as (panels, depth, PANEL_WIDTH)."""
-    depth, columns = (matrix.shape[1], matrix.shape[0]) if transposed else matrix.shape
-    panels = np.zeros((-(-columns // PANEL_WIDTH), depth, PANEL_WIDTH), np.float32)
-    for panel in range(len(panels)):
-        first = np.uintp(panel * PANEL_WIDTH)
-        for k in range(depth):
-            for c in range(min(PANEL_WIDTH, columns - panel * PANEL_WIDTH)):
-                column = first + np.uintp(c)
-                panels[panel, k, c] = matrix[column, k] if transposed else matrix[k, column]
-    return panels
-
-
-def _tile_product(height: int) -> Any:
-    """
-    Code that adds `left[row : row + height] @ panels[panel]` to its place in `out`.
-
-    It is written as vectors because LLVM will not keep a tile in registers by itself.
-    """
-    vector = ir.VectorType(ir.FloatType(), _LANES)
-    int32 = ir.IntType(32)
-    offsets = range(0, PANEL_WIDTH, _LANES)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        left, panels, out = (
-            (kind, context.make_array(kind)(context, builder, value))
-            for kind, value in zip(signature.args[:3], arguments[:3], strict=True)
-        )
-        first_row, panel = arguments[3:]
-        integer = panel.type
-        first_column = builder.mul(panel, integer(PANEL_WIDTH))
-        rows = [builder.add(first_row, integer(offset)) for offset in range(height)]
-
-        def address(array: Any, indices: list) -> Any:
-            return cgutils.get_item_pointer(context, builder, array[0], array[1], indices)
-
-        def vector_at(array: Any, indices: list, offset: int) -> Any:
-            start = address(array, indices)
-            return builder.bitcast(builder.gep(start, [int32(offset)]), vector.as_pointer())
-
-        def broadcast(array: Any, indices: list) -> Any:
-            scalar = builder.load(address(array, indices))
-            single = builder.insert_element(vector(None), scalar, int32(0))
-            return builder.shuffle_vector(single, single, ir.VectorType(int32, _LANES)(None))
-
-        targets = [vector_at(out, [row, first_column], x) for row in rows for x in offsets]
-        sums = [cgutils.alloca_once_value(builder, builder.load(x, align=4)) for x in targets]
-        with cgutils.for_range(builder, builder.extract_value(panels[1].shape, 1)) as loop:
-            start = [panel, loop.index, integer(0)]
-            columns = [builder.load(vector_at(panels, start, x), align=4) for x in offsets]
-            for r, row in enumerate(rows):
-                factor = broadcast(left, [row, loop.index])
-                for column, total in zip(columns, sums[r * len(columns) :], strict=False):
-                    product = builder.fmul(factor, column, flags=["contract"])
-                    added = builder.fadd(builder.load(total), product, flags=["contract"])
-                    builder.store(added, total)
-        for total, target in zip(sums, targets, strict=True):
-            builder.store(builder.load(total), target, align=4)
-
-    @intrinsic
-    def tile(_context: Any, left: Any, panels: Any, out: Any, row: Any, panel: Any) -> Any:
-        if all(x.dtype == types.float32 for x in (left, panels, out)) and out.layout == "C":
-            return types.void(left, panels, out, types.intp, types.intp), generate
-
-    return tile
-
-
-_four_rows, _two_rows, _one_row = map(_tile_product, (4, 2, 1))
+def padded(matrices: Array) -> Array:
+    *rest, columns = matrices.shape
+    out = np.zeros((*rest, columns + -columns % STRIP), np.float32)
+    out[..., :columns] = matrices
+    return out
 
 
 @helper
-def product_buffer(rows: int, panels: np.ndarray) -> np.ndarray:
-    return np.zeros((rows, len(panels) * PANEL_WIDTH), np.float32)
+def padded_zeros(rows: int, columns: int) -> Array:
+    return np.zeros((rows, columns + -columns % STRIP), np.float32)
 
 
 @helper
-def add_product(left: np.ndarray, panels: np.ndarray, out: np.ndarray, rows: int) -> None:
-    """`out[:rows] += left[:rows] @ matrix`, for a matrix laid out as by `as_panels`."""
-    for panel in range(len(panels)):
-        for row in range(0, rows - 3, 4):
-            _four_rows(left, panels, out, row, panel)
-        if rows & 2:
-            _two_rows(left, panels, out, rows & ~3, panel)
-        if rows & 1:
-            _one_row(left, panels, out, rows - 1, panel)
+def transposed(matrix: Array, columns: int) -> Array:
+    """The first `columns` columns as rows, padded."""
+    out = padded_zeros(columns, len(matrix))
+    for start in range(0, len(matrix), 16):  # A block of rows stays in the first-level cache.
+        for c in range(columns):
+            for r in range(np.uintp(start), np.uintp(min(start + 16, len(matrix)))):
+                out[c, r] = matrix[r, c]
+    return out
 
 
 @helper
-def add_transposed_product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """`out += left.T @ right[: len(left)]`, where `right` is a whole number of panels wide."""
-    shape = right.shape[1] // PANEL_WIDTH, len(left), PANEL_WIDTH
-    panels = as_strided(right, shape, (4 * PANEL_WIDTH, right.strides[0], 4))
-    add_product(left.T, panels, out, left.shape[1])
+def product(left: Array, right: Array) -> Array:
+    out = np.empty((len(left), right.shape[1]), np.float32)
+    multiply_into(left, right, out, len(left), False)
+    return out
+
+
+@helper
+def multiply_into(left: Array, right: Array, out: Array, rows: int, adds: bool) -> None:
+    """Sets `out[:rows]` to `left[:rows, : len(right)] @ right`, or adds that to it."""
+    zero = filled(0), filled(0), filled(0)
+    for x in range(0, right.shape[1], STRIP):
+        for r in range(0, rows - 3, 4):
+            a = b = c = d = zero
+            for k in range(len(right)):
+                strip = _strip(right, k, x)
+                a, b = _plus(a, left[r, k], strip), _plus(b, left[r + 1, k], strip)
+                c, d = _plus(c, left[r + 2, k], strip), _plus(d, left[r + 3, k], strip)
+            _put(out, r, x, a, adds)
+            _put(out, r + 1, x, b, adds)
+            _put(out, r + 2, x, c, adds)
+            _put(out, r + 3, x, d, adds)
+        # The last rows go in twos, and an odd one is simply worked out twice.
+        for r in range(rows & ~3, rows, 2):
+            a = b = zero
+            other = min(r + 1, rows - 1)
+            for k in range(len(right)):
+                strip = _strip(right, k, x)
+                a, b = _plus(a, left[r, k], strip), _plus(b, left[other, k], strip)
+            _put(out, r, x, a, adds)
+            if other > r:
+                _put(out, other, x, b, adds)
+
+
+@inlined
+def _strip(matrix: Array, r: int, x: int) -> Strip:
+    return load(matrix, (r, x)), load(matrix, (r, x + LANES)), load(matrix, (r, x + 2 * LANES))
+
+
+@inlined
+def _plus(sums: Strip, factor: float, strip: Strip) -> Strip:
+    return sums[0] + factor * strip[0], sums[1] + factor * strip[1], sums[2] + factor * strip[2]
+
+
+@inlined
+def _put(out: Array, r: int, x: int, sums: Strip, adds: bool) -> None:
+    if adds:
+        sums = _plus(sums, 1, _strip(out, r, x))
+    store(out, (r, x), sums[0])
+    store(out, (r, x + LANES), sums[1])
+    store(out, (r, x + 2 * LANES), sums[2])

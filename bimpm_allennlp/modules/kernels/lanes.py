@@ -1,0 +1,141 @@
+"""
+Eight floats as one value, with ordinary arithmetic: the processor's vector registers, for Numba.
+
+LLVM vectorises loops by itself only when they are long and touch few arrays. Ours are neither.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+Lanes = Any
+_INT = ir.IntType(32)
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _repeated(builder: Any, scalar: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _INT(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(_INT, LANES)(None))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [x.type for x in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _lane_by_lane(kinds: tuple, emit: Callable[..., Any]) -> Any:
+    """The typing and code of an operation on lanes, where a number stands for itself repeated."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return emit(builder, *(
+            x if kind == _lanes
+            else _repeated(builder, context.cast(builder, x, kind, types.float32))
+            for x, kind in zip(values, kinds, strict=True)
+        ))  # fmt: skip
+
+    return _lanes(*kinds), generate
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_context: Any, x: Any, y: Any) -> Any:
+        return _lane_by_lane(
+            (x, y), lambda builder, *xy: getattr(builder, instruction)(*xy, flags=["contract"])
+        )
+
+    overload(symbol)(lambda x, y: (lambda x, y: apply(x, y)) if _lanes in (x, y) else None)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+@intrinsic
+def filled(_context: Any, number: Any) -> Any:
+    return _lane_by_lane((number,), lambda _builder, x: x)
+
+
+@intrinsic
+def root(_context: Any, x: Any) -> Any:
+    return _lane_by_lane((x,), lambda builder, x: _call(builder, "llvm.sqrt.v8f32", _VECTOR, x))
+
+
+@intrinsic
+def if_greater(_context: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, x: Any, y: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", x, y), *choices)
+
+    return _lane_by_lane((x, y, then, otherwise), emit)
+
+
+def _access(array: Any, index: Any, stores: bool, within_row: bool) -> Any:
+    if array.dtype != types.float32 or array.layout != "C" or len(index) != array.ndim:
+        return None
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        indices = cgutils.unpack_tuple(builder, values[1])
+        first = cgutils.get_item_pointer(context, builder, array, view, indices)
+        address = builder.bitcast(first, _VECTOR.as_pointer())
+        result = cgutils.alloca_once(builder, _VECTOR)
+        room = builder.sub(builder.extract_value(view.shape, array.ndim - 1), indices[-1])
+        fits = builder.icmp_signed(">=", room, room.type(LANES if within_row else 0))
+        with builder.if_else(fits if within_row else cgutils.true_bit, True) as (whole, part):
+            with whole:
+                if stores:
+                    builder.store(values[2], address, align=4)
+                else:
+                    builder.store(builder.load(address, align=4), result)
+            with part:
+                places = ir.VectorType(_INT, LANES)(list(range(LANES)))
+                limit = _repeated(builder, builder.trunc(room, _INT))
+                place = address, _INT(4), builder.icmp_signed("<", places, limit)
+                if stores:
+                    _call(builder, "llvm.masked.store.v8f32", ir.VoidType(), values[2], *place)
+                else:
+                    loaded = _call(
+                        builder, "llvm.masked.load.v8f32", _VECTOR, *place, _VECTOR(None)
+                    )
+                    builder.store(loaded, result)
+        return context.get_dummy_value() if stores else builder.load(result)
+
+    index = types.UniTuple(types.intp, array.ndim)
+    return types.void(array, index, _lanes) if stores else _lanes(array, index), generate
+
+
+@intrinsic
+def load(_context: Any, array: Any, index: Any) -> Any:
+    """The floats from `array[index]` on. The row must hold them all."""
+    return _access(array, index, stores=False, within_row=False)
+
+
+@intrinsic
+def store(_context: Any, array: Any, index: Any, _value: Any) -> Any:
+    return _access(array, index, stores=True, within_row=False)
+
+
+@intrinsic
+def load_part(_context: Any, array: Any, index: Any) -> Any:
+    """Like `load`, with zeros past the end of the row."""
+    return _access(array, index, stores=False, within_row=True)
+
+
+@intrinsic
+def store_part(_context: Any, array: Any, index: Any, _value: Any) -> Any:
+    return _access(array, index, stores=True, within_row=True)

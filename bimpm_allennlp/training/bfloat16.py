@@ -1,0 +1,33 @@
+import logging
+from typing import Any
+
+import torch
+from allennlp.training import GradientDescentTrainer, Trainer
+from llvmlite.binding import get_host_cpu_features
+
+logger = logging.getLogger(__name__)
+
+
+def processor_has_bfloat16() -> bool:
+    features = get_host_cpu_features()
+    return any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
+
+
+@Trainer.register("bimpm_bfloat16", constructor="from_partial_objects")
+class Bfloat16Trainer(GradientDescentTrainer):
+    """
+    Trains with the large matrix products in bfloat16, on a processor that has it. AllenNLP's own
+    `use_amp` is for GPUs alone. Weights, recurrences, cosines and validation stay in float32.
+
+    Registered as a `Trainer` named "bimpm_bfloat16".
+    """
+
+    def train(self) -> dict[str, Any]:
+        self._in_bfloat16 = processor_has_bfloat16()
+        if not self._in_bfloat16:
+            logger.warning("This processor has no bfloat16, so training uses float32.")
+        return super().train()
+
+    def batch_outputs(self, batch: Any, for_training: bool) -> dict[str, torch.Tensor]:
+        with torch.autocast("cpu", torch.bfloat16, enabled=for_training and self._in_bfloat16):
+            return super().batch_outputs(batch, for_training)
