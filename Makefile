@@ -1,21 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PACKAGES := .venv/packages
 INSTALLED := .venv/installed
+KERNELS := bimpm_allennlp/modules/kernels
 
-.PHONY: install demo test lint benchmark requirements
+.PHONY: install demo test lint benchmark reproduce requirements
 
 install: $(INSTALLED)
 
 # --no-deps, because AllenNLP's own pins do not resolve on Python 3.11 and later.
-$(INSTALLED): requirements.txt pyproject.toml
+$(PACKAGES): requirements.txt pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "make needs Python 3.11 or later")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-deps -r requirements.txt
 	$(BIN)/pip install --no-deps -e .
 	@# allennlp-models tries an NLTK download on every command until this folder exists.
 	mkdir -p .venv/nltk_data/tokenizers/punkt
+	touch $@
+
+# Numba does not notice a change to a helper in another file.
+$(INSTALLED): $(PACKAGES) $(wildcard $(KERNELS)/*.py)
+	rm -rf $(KERNELS)/__pycache__
 	@echo "Compiling the CPU kernels, once."
-	@$(BIN)/python -c 'import torch, bimpm_allennlp as b; mask = torch.ones(2, 3).bool(); x = b.LstmEncoder(4)(torch.randn(2, 3, 4), mask); sum(b.BilateralMatcher()(x, mask, x, mask)).sum().backward()'
+	@$(BIN)/python -c 'import torch, bimpm_allennlp as b; mask = torch.ones(2, 3).bool(); x = b.LstmEncoder(4, num_layers=2, dropout=0.1)(torch.randn(2, 3, 4), mask); sum(b.BilateralMatcher()(x, mask, x, mask)).sum().backward()'
 	touch $@
 
 demo: export ALLENNLP_LOG_LEVEL = WARNING
@@ -32,6 +39,9 @@ lint: $(INSTALLED)
 
 benchmark: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ROWS)
+
+reproduce: $(INSTALLED)
+	$(BIN)/python -m reproduction $(if $(DATA),--data $(DATA)) $(ARGS)
 
 # Needs uv.
 requirements:

@@ -27,8 +27,8 @@ def _step(matcher: torch.nn.Module, batch: int, tokens: int, repeats: int = 1) -
     return work
 
 
-def _peak_megabytes(work: Work) -> float:
-    """The most that torch holds at once. The kernels' own scratch is a few kilobytes a thread."""
+def peak_megabytes(work: Work) -> float:
+    """The most that torch holds at once. The kernels' scratch for one pair is not counted."""
     with profile(profile_memory=True) as profiler:
         work()
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
@@ -46,12 +46,12 @@ def matcher(bench: Bench) -> Iterator[Row]:
             _step(x, batch, tokens, repeats) for x in (BilateralMatcher(), StockMatcher())
         )
         yield race(name, batch * repeats, ours, {"`BiMpmMatching`": stock}, bench.rounds, "20×")
-    small, large = (_peak_megabytes(_step(x, 2, 400)) for x in (BilateralMatcher(), StockMatcher()))
+    small, large = (peak_megabytes(_step(x, 2, 400)) for x in (BilateralMatcher(), StockMatcher()))
     name = "Matcher, peak memory, 2 × 400 tokens"
     yield Row(name, f"{small:.0f} MB", f"{large:.0f} MB", f"{large / small:.1f}× less", "20×")
 
 
-def _flops_per_pair(m: int, n: int) -> tuple[float, float]:
+def flops_per_pair(m: int, n: int) -> tuple[float, float]:
     """Matrix-product operations to predict and to train, without characters or any caching."""
     lstms = (m + n) * 2 * 2 * 400 * (350 + 100 + 160 + 100)
     cosines = (m + n) * 2 * 2 * 20 * 100 * 11 + m * n * 2 * 2 * 2 * 100 * 2
@@ -65,7 +65,7 @@ def limit(bench: Bench) -> Iterator[Row]:
     best = 2 * 1500**3 / min(seconds(partial(torch.mm, square, square)) for _ in range(10))
     pairs = bench.quora[: 4 * bench.size]
     examples = map(QuoraReader().to_example, pairs)
-    counts = [_flops_per_pair(len(x.premise), len(x.hypothesis)) for x in examples]
+    counts = [flops_per_pair(len(x.premise), len(x.hypothesis)) for x in examples]
     predict = partial(
         Predictor.from_path(bench.archive("quora")).predict_many, [x[:2] for x in pairs]
     )

@@ -9,6 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.measure import Row, race, rate
 from benchmarks.stock import stock_config
 from bimpm_allennlp.data.pairs import Pair
+from bimpm_allennlp.training.bfloat16 import processor_has_bfloat16
 
 BASELINES = (
     "siamese_cnn",
@@ -46,6 +47,19 @@ def train(bench: Bench) -> Iterator[Row]:
 
 def train_large(bench: Bench) -> Iterator[Row]:
     yield _race_epoch(bench, "`quora_large`", "quora_large", bench.quora[: bench.size // 4], "8×")
+
+
+def bfloat16(bench: Bench) -> Iterator[Row]:
+    name = "`allennlp train`, an epoch, Quora, bfloat16"
+    if not processor_has_bfloat16():
+        yield Row(name, "not run: this processor has no bfloat16", "", "")
+        return
+    file = bench.write(bench.quora[: bench.size])
+    ours, in_float32 = (
+        partial(bench.train_epoch, bench.our_config("quora", file, **{"trainer.type": trainer}))
+        for trainer in ("bimpm_bfloat16", "gradient_descent")
+    )
+    yield race(name, bench.size, ours, {"ours in float32": in_float32}, bench.rounds)
 
 
 def train_baselines(bench: Bench) -> Iterator[Row]:

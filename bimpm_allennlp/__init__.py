@@ -30,6 +30,7 @@ from bimpm_allennlp.errors import InputError
 from bimpm_allennlp.metrics.ranking import RankingMeasures
 from bimpm_allennlp.models.bimpm import BiMPM
 from bimpm_allennlp.models.ensemble import Ensemble
+from bimpm_allennlp.models.joint_transformer import JointTransformer
 from bimpm_allennlp.models.ldc import LexicalDecomposition
 from bimpm_allennlp.models.pair_classifier import Encoded, PairClassifier
 from bimpm_allennlp.models.sentence_vectors import SentenceVectorModel

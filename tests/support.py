@@ -36,7 +36,7 @@ def config(name, tiny=True, **overrides):
         shipped = Params.from_file(path).as_dict(quiet=True)
         file = str(FORMATS / FILE_OF_READER[shipped["dataset_reader"]["type"].split(".")[-1]])
         defaults = {"train_data_path": file, "validation_data_path": file, "trainer.num_epochs": 1}
-        if "pretrained_file" in shipped["model"]["embedder"]:
+        if "pretrained_file" in shipped["model"].get("embedder", {}):
             defaults["model.embedder.pretrained_file"] = str(VECTORS)
             defaults["model.embedder.embedding_dim"] = 8
     defaults.update((key.replace("__", "."), value) for key, value in overrides.items())

@@ -11,7 +11,7 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import is_distributed
 from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
 from allennlp.nn.util import move_to_device
-from more_itertools import chunked
+from more_itertools import chunked, map_reduce
 
 from bimpm_allennlp.data.indexer import index_sentences
 from bimpm_allennlp.data.readers.pair_reader import PairReader, file_of, metadata_of
@@ -36,6 +36,8 @@ class PairLoader(DataLoader):
     shuffle : New batches, in a new order, each epoch.
     keep_groups : Keeps a question's candidates in one batch, as the listwise loss needs.
     max_pairs_in_memory : Streams the file in parts of this size, shuffling within each.
+    max_per_label : With `keep_groups`, each epoch draws only this many of a question's right
+        candidates, and as many of its wrong ones.
     """
 
     def __init__(
@@ -46,17 +48,23 @@ class PairLoader(DataLoader):
         shuffle: bool = False,
         keep_groups: bool = False,
         max_pairs_in_memory: Optional[int] = None,
+        max_per_label: Optional[int] = None,
     ) -> None:
         if not isinstance(reader, PairReader):
             raise ConfigurationError(f"use one of AllenNLP's loaders with {type(reader).__name__}")
         if batch_size < 1 or (max_pairs_in_memory is not None and max_pairs_in_memory < 1):
             raise ConfigurationError("batch_size and max_pairs_in_memory must be at least 1")
+        if max_per_label is not None and not (max_per_label >= 1 and keep_groups and shuffle):
+            raise ConfigurationError(
+                "max_per_label is 1 or more, and needs keep_groups and shuffle"
+            )
         self.reader = reader
         self.data_path = data_path
         self.batch_size = batch_size
         self.shuffle = shuffle
         self.keep_groups = keep_groups
         self.max_pairs_in_memory = max_pairs_in_memory
+        self.max_per_label = max_per_label
         self._rank, self._world_size = 0, 1
         if is_distributed():
             self._rank, self._world_size = dist.get_rank(), dist.get_world_size()
@@ -144,6 +152,8 @@ class PairLoader(DataLoader):
         for index, example in enumerate(examples):
             groups[example.group if self.keep_groups else index].append(index)
         units = list(groups.values())
+        if self.max_per_label:
+            units = [self._draw(examples, unit, rng) for unit in units]
         if self.shuffle:
             rng.shuffle(units)
         batches: list[list[int]] = []
@@ -153,6 +163,11 @@ class PairLoader(DataLoader):
         if self.shuffle:
             rng.shuffle(batches)
         return batches
+
+    def _draw(self, examples: Sequence[Example], group: list[int], rng: random.Random) -> list[int]:
+        rng.shuffle(group)
+        by_label = map_reduce(group, lambda index: examples[index].label)
+        return [index for indices in by_label.values() for index in indices[: self.max_per_label]]
 
     def _tensors(self, batch: list[Example]) -> dict[str, Any]:
         if self._vocab is None:

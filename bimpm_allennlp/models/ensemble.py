@@ -14,13 +14,12 @@ from bimpm_allennlp.models.pair_classifier import Encoded, PairClassifier
 class _EncodedByEach(Encoded):
     by_member: list[Encoded]
 
-    @classmethod
-    def join(cls, by_member: list[Encoded]) -> Encoded:
-        layers = [layer for encoded in by_member for layer in encoded.layers]
-        return cls(layers, by_member[0].mask, by_member)
-
     def select(self, rows: Tensor) -> Encoded:
-        return self.join([encoded.select(rows) for encoded in self.by_member])
+        return _joined([encoded.select(rows) for encoded in self.by_member])
+
+
+def _joined(by_member: list[Encoded]) -> Encoded:
+    return _EncodedByEach([], by_member[0].mask, by_member)
 
 
 @Model.register("bimpm_ensemble")
@@ -36,7 +35,11 @@ class Ensemble(PairClassifier):
         self.members: Any = nn.ModuleList(members)
 
     def encode(self, text: TextFieldTensors) -> Encoded:
-        return _EncodedByEach.join([member.encode(text) for member in self.members])
+        return _joined([member.encode(text) for member in self.members])
+
+    def word_states(self, p: Any, q: Any) -> list[tuple[Tensor, Tensor]]:
+        members = zip(self.members, p.by_member, q.by_member, strict=True)
+        return [states for member, *pair in members for states in member.word_states(*pair)]
 
     def compare(self, p: Any, q: Any) -> Tensor:
         log_probabilities = [

@@ -81,6 +81,10 @@ class PairClassifier(Model):
         """The logits, (batch, labels)."""
         raise NotImplementedError
 
+    def word_states(self, p: Encoded, q: Encoded) -> list[tuple[Tensor, Tensor]]:
+        """The layers of both sentences whose cosines show which words match."""
+        return [(u, v) for u, v in zip(p.layers, q.layers, strict=True) if u.dim() == 3]
+
     def forward(
         self,
         premise: TextFieldTensors,

@@ -13,8 +13,8 @@ class CnnSummarizer(Seq2VecEncoder):
     Each filter's strongest response over the windows of a sentence: AllenNLP's `cnn`, as one matrix
     product. A sentence shorter than a window is filled up with zero vectors.
 
-    Registered as a `Seq2VecEncoder` named "bimpm_cnn". The `activation`, ReLU by default, acts after
-    the maximum, which is the same for any rising function. `output_dim` adds a linear layer.
+    Registered as a `Seq2VecEncoder` named "bimpm_cnn". The `activation`, ReLU by default, acts
+    after the maximum, which is the same for any rising function. `output_dim` adds a linear layer.
     """
 
     def __init__(

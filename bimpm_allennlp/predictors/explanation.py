@@ -71,8 +71,9 @@ def explain(scorer: Scorer, example: Example) -> Explanation:
     )
 
 
+@torch.no_grad()
 def _align(scorer: Scorer, p: Words, q: Words) -> np.ndarray:
     """The cosines between the tokens' states, averaged over the layers that the model compares."""
-    layers = zip(*(side.layers for side in scorer.encode_pairs([Example(p, q)])), strict=True)
-    cosines = [cosine_matrix(u[0].float(), v[0].float()) for u, v in layers if u.dim() == 3]
+    layers = scorer.model.word_states(*scorer.encode_pairs([Example(p, q)]))
+    cosines = [cosine_matrix(u[0].float(), v[0].float()) for u, v in layers]
     return torch.stack(cosines).mean(0)[: len(p), : len(q)].double().cpu().numpy()

@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from allennlp.common import Params
 from allennlp.data import DataLoader, Vocabulary
@@ -56,3 +58,11 @@ def test_allennlps_loader_workers_read_every_pair_once(path):
     settings = Params({"batch_size": 16, "num_workers": 2})
     loader = indexed(DataLoader.from_params(settings, reader=PairReader(), data_path=path))
     assert sorted(n for batch in ids(loader) for n in batch) == list(range(200))
+
+
+def test_a_draw_limits_each_label_of_each_question_and_changes_between_epochs(path):
+    loader = indexed(PairLoader(PairReader(), path, 16, True, True, max_per_label=2))
+    epochs = [[n for batch in ids(loader) for n in batch] for _ in range(20)]
+    for epoch in epochs:
+        assert sorted((n // 5, n % 2) for n in epoch) == sorted([*product(range(40), (0, 1))] * 2)
+    assert {n for epoch in epochs for n in epoch} == set(range(200))

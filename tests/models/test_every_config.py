@@ -1,7 +1,14 @@
+import json
+import re
+from collections import defaultdict
+from math import log
+from statistics import fmean
+
 import pytest
 import torch
+from allennlp.common import Params
 from allennlp.predictors import Predictor
-from transformers import BertConfig, BertModel, BertTokenizerFast
+from transformers import BertModel
 
 from tests.support import (
     AWKWARD_PAIRS,
@@ -19,31 +26,16 @@ NAMES.remove("quora_distributed")  # test_distributed.py runs it.
 BASELINES = [name for name in NAMES if name.startswith("baselines/")]
 
 
-@pytest.fixture(scope="module")
-def tiny_bert(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bert")
-    pieces = [
-        "[PAD]",
-        "[UNK]",
-        "[CLS]",
-        "[SEP]",
-        "[MASK]",
-        "?",
-        *"abcdehilostwy",
-        *(f"##{x}" for x in "aehlstwy"),
-    ]
-    (folder / "vocab.txt").write_text("\n".join(pieces))
-    BertTokenizerFast(str(folder / "vocab.txt")).save_pretrained(folder)
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
-    BertModel(BertConfig(len(pieces), num_hidden_layers=1, **sizes)).save_pretrained(folder)
-    return folder
-
-
 def with_transformer(folder):
     return {
         "dataset_reader__token_indexers__tokens__model_name": folder,
         "model__embedder__token_embedders__tokens__model_name": folder,
     }
+
+
+def offline(params, transformer):
+    text = re.sub(r'"[^"]*MiniLM[^"]*"', json.dumps(str(transformer)), json.dumps(params.as_dict()))
+    return Params(json.loads(text))
 
 
 def check_archive(archive):
@@ -57,18 +49,31 @@ def check_archive(archive):
     return predictor
 
 
+def pointwise(pairs, results):
+    return -fmean(log(y["probabilities"][x.label]) for x, y in zip(pairs, results, strict=True))
+
+
+def listwise(pairs, results):
+    questions = defaultdict(list)
+    for pair, result in zip(pairs, results, strict=True):
+        odds = result["probabilities"]["1"] / result["probabilities"]["0"]
+        questions[pair.group].append((pair.label, odds))
+    return -fmean(
+        fmean(log(odds / sum(x for _, x in answers)) for label, odds in answers if label == "1")
+        for answers in questions.values()
+    )
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_every_shipped_config_trains_saves_and_predicts(name, tmp_path, tiny_bert):
-    archive = train(name, tmp_path, **(with_transformer(tiny_bert) if "minilm" in name else {}))
+    archive = train_params(offline(config(name), tiny_bert), tmp_path)
     predictor = check_archive(archive)
     # The loaded model has the loss that training measured, so nothing was lost on the way.
     reader, shipped = predictor.reader, config(name)
     pairs = list(reader.read_labelled_pairs(shipped["validation_data_path"]))
     results = predictor.predict_many(pair[:2] for pair in pairs)
-    gold = torch.tensor([y["probabilities"][x.label] for x, y in zip(pairs, results, strict=True)])
-    assert -gold.log().mean().item() == pytest.approx(
-        metrics_of(archive)["validation_loss"], abs=1e-5
-    )
+    loss = listwise if shipped["model"].get("loss", None) == "listwise" else pointwise
+    assert loss(pairs, results) == pytest.approx(metrics_of(archive)["validation_loss"], abs=1e-5)
 
 
 @pytest.mark.parametrize("name", BASELINES)

@@ -31,8 +31,9 @@ _pool = SimpleNamespace(owner=None)  # the process that started Numba's threads
 
 compiled: Any = numba.njit(**_OPTIONS)
 # Only other compiled code calls these, and a wrapper for Python would lengthen compilation.
-helper: Any = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
-inlined: Any = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+_HELPER_OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, **_OPTIONS}
+helper: Any = numba.njit(**_HELPER_OPTIONS)
+inlined: Any = numba.njit(forceinline=True, **_HELPER_OPTIONS)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:

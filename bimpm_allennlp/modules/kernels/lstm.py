@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from bimpm_allennlp.modules.kernels.launch import compiled
 from bimpm_allennlp.modules.kernels.lanes import LANES
+from bimpm_allennlp.modules.kernels.launch import compiled
 from bimpm_allennlp.modules.kernels.lstm_steps import STATE_BEFORE, run_steps, unwind_steps
 from bimpm_allennlp.modules.kernels.matmul import padded
 

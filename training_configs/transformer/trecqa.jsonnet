@@ -1,0 +1,1 @@
+(import '../trecqa.jsonnet') + (import '../parts/cross_encoder.libsonnet')

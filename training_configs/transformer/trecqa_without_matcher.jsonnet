@@ -1,0 +1,1 @@
+(import 'trecqa.jsonnet') + { model+: { matcher: null } }

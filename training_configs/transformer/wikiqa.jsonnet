@@ -1,0 +1,1 @@
+(import '../wikiqa.jsonnet') + (import '../parts/cross_encoder.libsonnet')

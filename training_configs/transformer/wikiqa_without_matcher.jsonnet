@@ -1,0 +1,1 @@
+(import 'wikiqa.jsonnet') + { model+: { matcher: null } }
