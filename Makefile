@@ -22,7 +22,7 @@ $(PACKAGES): requirements.txt pyproject.toml
 $(INSTALLED): $(PACKAGES) $(wildcard $(KERNELS)/*.py)
 	rm -rf $(KERNELS)/__pycache__
 	@echo "Compiling the CPU kernels, once."
-	@$(BIN)/python -c 'import torch, bimpm_allennlp as b; mask = torch.ones(2, 3).bool(); x = b.LstmEncoder(4, num_layers=2, dropout=0.1)(torch.randn(2, 3, 4), mask); sum(b.BilateralMatcher()(x, mask, x, mask)).sum().backward()'
+	@$(BIN)/python -c 'import torch, bimpm_allennlp as b; mask = torch.ones(20, 3).bool(); x = b.LstmEncoder(4, num_layers=2, dropout=0.1)(torch.randn(20, 3, 4), mask); sum(b.BilateralMatcher()(x, mask, x, mask)).sum().backward()'
 	touch $@
 
 demo: export ALLENNLP_LOG_LEVEL = WARNING

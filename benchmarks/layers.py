@@ -60,9 +60,17 @@ def flops_per_pair(m: int, n: int) -> tuple[float, float]:
     return lstms + cosines + max_pooling, 3 * (lstms + cosines) + max_pooling - frozen_inputs
 
 
+def _best_product_rate() -> float:
+    """Operations a second, by the faster of torch's BLAS and oneDNN."""
+    squares = [torch.randn(1500, 1500)]
+    if torch.backends.mkldnn.is_available():
+        squares.append(squares[0].to_mkldnn())
+    products = [partial(torch.nn.functional.linear, x, x) for x in squares]
+    return 2 * 1500**3 / min(map(seconds, products * 10))
+
+
 def limit(bench: Bench) -> Iterator[Row]:
-    square = torch.randn(1500, 1500)
-    best = 2 * 1500**3 / min(seconds(partial(torch.mm, square, square)) for _ in range(10))
+    best = _best_product_rate()
     pairs = bench.quora[: 4 * bench.size]
     examples = map(QuoraReader().to_example, pairs)
     counts = [flops_per_pair(len(x.premise), len(x.hypothesis)) for x in examples]

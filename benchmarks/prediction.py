@@ -120,16 +120,17 @@ def evaluate(bench: Bench) -> Iterator[Row]:
 def cross_encoder(bench: Bench) -> Iterator[Row]:
     tokenizer = AutoTokenizer.from_pretrained(_CROSS_ENCODER)
     model = AutoModelForSequenceClassification.from_pretrained(_CROSS_ENCODER).eval()
-    pairs, ours = [x[:2] for x in bench.quora[: bench.size]], _load(bench, "quora")
+    pairs = [x[:2] for x in bench.quora[: bench.size]]
 
     @torch.no_grad()
     def score() -> None:
         for batch in chunked(sorted(pairs, key=lambda pair: len("".join(pair))), 32):
             model(**tokenizer(batch, padding=True, return_tensors="pt"))
 
-    work = _as_if_new(ours, partial(ours.predict_many, pairs))
-    rival = {"sorted batches of 32": score}
-    yield race("Predicting, against MiniLM-L6", len(pairs), work, rival, bench.rounds, "25×")
+    for name, target in [("quora", "25×"), ("strong/quora", "10×")]:
+        ours, title = _load(bench, name), f"Predicting, `{name}` against MiniLM-L6"
+        work = _as_if_new(ours, partial(ours.predict_many, pairs))
+        yield race(title, len(pairs), work, {"sorted batches of 32": score}, bench.rounds, target)
 
 
 def others(bench: Bench) -> Iterator[Row]:

@@ -38,6 +38,8 @@ class BiMPM(PairClassifier):
     word_matcher : Also matches the word representations.
     symmetric : Makes the answer the same when the sentences are swapped.
     dropout : On the output of each layer.
+    dropout_before_matching : The paper's way. It lowers every cosine, but only in training; without
+        it, the matchers see in training what they will see in use.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class BiMPM(PairClassifier):
         word_matcher: Optional[Lazy[BilateralMatcher]] = None,
         symmetric: bool = False,
         dropout: float = 0.1,
+        dropout_before_matching: bool = True,
         initializer: Optional[InitializerApplicator] = None,
         **kwargs: Any,
     ) -> None:
@@ -60,6 +63,8 @@ class BiMPM(PairClassifier):
             raise ConfigurationError("num_context_layers must be at least 1")
         self.embedder = embedder
         self.dropout = Dropout(dropout)
+        self.dropout_after_layer = Dropout(dropout * dropout_before_matching)
+        self.dropout_before_encoder = Dropout(dropout * (not dropout_before_matching))
         self.symmetric = symmetric
 
         width = embedder.get_output_dim()
@@ -102,7 +107,7 @@ class BiMPM(PairClassifier):
         return self.predict(self.aggregate(self.match(p, q)))
 
     def represent_words(self, text: TextFieldTensors) -> Encoded:
-        return Encoded([self.dropout(self.embedder(text))], get_text_field_mask(text))
+        return Encoded([self.dropout_after_layer(self.embedder(text))], get_text_field_mask(text))
 
     def represent_context(self, words: Encoded) -> Encoded:
         layers = list(words.layers)
@@ -110,7 +115,9 @@ class BiMPM(PairClassifier):
         if self.training and isinstance(self.embedder, WordEmbedder):
             frozen = self.embedder.get_frozen_dim()
         for encoder in self.encoders:
-            layers.append(self.dropout(run_on_padded(encoder, layers[-1], words.mask, frozen)))
+            inputs = self.dropout_before_encoder(layers[-1])
+            states = run_on_padded(encoder, inputs, words.mask, frozen)
+            layers.append(self.dropout_after_layer(states))
             frozen = 0
         return Encoded(layers[-len(self.matchers) :], words.mask)
 
@@ -137,9 +144,8 @@ class BiMPM(PairClassifier):
     def _build_matcher(
         self, matcher: Lazy[BilateralMatcher], width: int, bidirectional: bool
     ) -> BilateralMatcher:
-        built = build_for_width(
-            matcher, width, bidirectional=bidirectional, share_sides=self.symmetric
-        )
+        implied = {"share_sides": True} if self.symmetric else {}
+        built = build_for_width(matcher, width, bidirectional=bidirectional, **implied)
         if self.symmetric and not (built.share_sides and len(built.sides) == 2):
             raise ConfigurationError("a symmetric model matches both sides, with shared weights")
         return built

@@ -1,3 +1,4 @@
+from itertools import groupby
 from typing import Optional
 
 import numpy as np
@@ -13,8 +14,9 @@ from bimpm_allennlp.modules.kernels.launch import kernels_suit, will_learn
 from bimpm_allennlp.modules.kernels.matching import FusedMatching
 from bimpm_allennlp.modules.strategies import Comparison, MatchingStrategy
 
+Side = tuple[Tensor, Tensor]  # vectors and their mask
 PAPER_STRATEGIES = ("full", "max_pooling", "attentive", "max_attentive")
-_FUSED = {
+_FUSED: dict[type, int] = {
     known.FullMatching: partners.FULL,
     known.MaxPoolingMatching: partners.MAX_POOLING,
     known.AttentiveMatching: partners.ATTENTIVE,
@@ -96,9 +98,16 @@ class BilateralMatcher(nn.Module, FromParams):
                 f"batch sizes {len(p)} and {len(q)} differ; `expand` a single sentence"
             )
         first, second = self._checked(p, p_mask), self._checked(q, q_mask)
-        return self._describe("p", *first, *second), self._describe("q", *second, *first)
+        fused = _FUSED if kernels_suit(first[0]) and kernels_suit(second[0]) else {}
+        forth = back = None  # Only the strategies that run in plain torch need them.
+        with torch.autocast(p.device.type, enabled=False):
+            if any(type(x) not in fused for x in self._strategies_of(self.sides[0])):
+                p_halves, q_halves = self._by_direction(*first), self._by_direction(*second)
+                forth, back = Comparison(*p_halves, *q_halves), Comparison(*q_halves, *p_halves)
+            p_features = self._describe("p", first, second, forth, fused)
+            return p_features, self._describe("q", second, first, back, fused)
 
-    def _checked(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _checked(self, vectors: Tensor, mask: Tensor) -> Side:
         if not torch.jit.is_tracing() and vectors.shape != (*mask.shape, self._input_dim):
             raise ValueError(
                 f"expected vectors of shape (batch, tokens, {self._input_dim}) and a mask of "
@@ -108,32 +117,21 @@ class BilateralMatcher(nn.Module, FromParams):
         return vectors.to(torch.promote_types(vectors.dtype, torch.float32)), mask.bool()
 
     def _describe(
-        self, side: str, p: Tensor, p_mask: Tensor, q: Tensor, q_mask: Tensor
+        self, side: str, own: Side, other: Side, pair: Optional[Comparison], fused: dict[type, int]
     ) -> Optional[Tensor]:
         if side not in self.sides:
             return None
-        strategies = self._strategies_of(side)
-        fused = [x for x in strategies if type(x) in _FUSED and kernels_suit(p) and kernels_suit(q)]
-        features = {}
-        if fused:
-            weights = torch.stack([x.cosine.squared_weights() for x in fused]).float()
-            kinds = np.array([_FUSED[type(x)] for x in fused])
-            joined = FusedMatching.apply(
-                p, p_mask, q, q_mask, weights, kinds, will_learn(p, q, weights)
-            )
-            if fused == strategies:
-                return joined
-            features = dict(zip(fused, joined.chunk(len(fused), dim=2), strict=True))
+        blocks = []
+        for is_fused, run in groupby(self._strategies_of(side), lambda x: type(x) in fused):
+            if is_fused:
+                blocks.append(_describe_in_kernel(list(run), own, other))
+            elif pair is not None:
+                halves = [half for strategy in run for half in strategy(pair).unbind()]
+                features = torch.cat(halves, dim=2) * pair.p_mask[..., None]
+                blocks.append(features[:, : own[0].shape[1]])
+        return torch.cat(blocks, dim=2) if len(blocks) > 1 else blocks[0]
 
-        with torch.autocast(p.device.type, enabled=False):
-            pair = Comparison(*self._by_direction(p, p_mask), *self._by_direction(q, q_mask))
-            for strategy in strategies:
-                if strategy not in features:
-                    described = torch.cat(strategy(pair).unbind(), dim=2) * pair.p_mask[..., None]
-                    features[strategy] = described[:, : p.shape[1]]
-        return torch.cat([features[strategy] for strategy in strategies], dim=2)
-
-    def _by_direction(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def _by_direction(self, vectors: Tensor, mask: Tensor) -> Side:
         """(batch, tokens, input_dim) -> (directions, batch, tokens, size), zero on padding."""
         if not torch.jit.is_tracing() and vectors.shape[1] == 0:
             vectors, mask = nn.functional.pad(vectors, (0, 0, 0, 1)), mask.new_zeros(len(mask), 1)
@@ -142,3 +140,9 @@ class BilateralMatcher(nn.Module, FromParams):
 
     def _strategies_of(self, side: str) -> list[MatchingStrategy]:
         return list(self.strategies["shared" if self.share_sides else side].children())  # type: ignore[arg-type]
+
+
+def _describe_in_kernel(strategies: list[MatchingStrategy], own: Side, other: Side) -> Tensor:
+    weights = torch.stack([x.cosine.squared_weights() for x in strategies]).float()
+    kinds = np.array([_FUSED[type(x)] for x in strategies])
+    return FusedMatching.apply(*own, *other, weights, kinds, will_learn(own[0], other[0], weights))

@@ -1,3 +1,4 @@
+import torch
 from allennlp.common import Lazy
 from allennlp.modules import Seq2SeqEncoder, Seq2VecEncoder
 from torch import Tensor
@@ -8,18 +9,30 @@ from bimpm_allennlp.modules.widths import build_for_width
 
 @Seq2VecEncoder.register("bimpm_mean_of_states")
 class MeanOfStates(Seq2VecEncoder):
-    """The mean of an encoder's states. Registered as "bimpm_mean_of_states"."""
+    """
+    The mean of an encoder's states and, `with_maximum`, their maximum beside it.
 
-    def __init__(self, input_dim: int, encoder: Lazy[Seq2SeqEncoder]) -> None:
+    Registered as a `Seq2VecEncoder` named "bimpm_mean_of_states".
+    """
+
+    def __init__(
+        self, input_dim: int, encoder: Lazy[Seq2SeqEncoder], with_maximum: bool = False
+    ) -> None:
         super().__init__()
         self.encoder = build_for_width(encoder, input_dim)
+        self._with_maximum = with_maximum
 
     def get_input_dim(self) -> int:
         return self.encoder.get_input_dim()
 
     def get_output_dim(self) -> int:
-        return self.encoder.get_output_dim()
+        return self.encoder.get_output_dim() * (1 + self._with_maximum)
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         states = run_on_padded(self.encoder, inputs, mask) * mask[..., None]
-        return states.sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+        mean = states.sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
+        if not self._with_maximum:
+            return mean
+        # The first state stands in for padding; it is zero for an empty sentence.
+        maximum = torch.where(mask[..., None], states, states[:, :1]).amax(1)
+        return torch.cat([mean, maximum], dim=1)

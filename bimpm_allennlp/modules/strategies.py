@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from allennlp.common import Registrable
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
 from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine, cosine_matrix
 
@@ -100,3 +102,35 @@ class MeanPoolingMatching(MatchingStrategy):
 
     def forward(self, pair: Comparison) -> Tensor:
         return self.cosine.mean_over_tokens(pair.p, pair.q, pair.q_mask)
+
+
+@MatchingStrategy.register("soft_alignment")
+class SoftAlignment(MatchingStrategy):
+    """
+    Not in the paper: a dense layer over pᵢ and its softmax-weighted match in Q, much as in ESIM
+    (Chen and others 2017). Unlike a cosine, it can tell which word went unmatched, and how.
+    """
+
+    def __init__(self, cosine: MultiPerspectiveCosine, hidden_size: int = 50) -> None:
+        super().__init__(cosine)
+        del self.cosine  # It only tells the shape of the inputs.
+        directions, _, size = cosine.weights.shape
+        self.log_sharpness = nn.Parameter(torch.tensor(10.0).log())
+        self.layers = nn.ModuleList(nn.Linear(3 * size, hidden_size) for _ in range(directions))
+        self._hidden_size = hidden_size
+
+    def get_output_dim(self) -> int:
+        return self._hidden_size
+
+    def forward(self, pair: Comparison) -> Tensor:
+        scores = pair.similarity.mean(0) * self.log_sharpness.exp()
+        shares = scores.masked_fill(~pair.q_mask[:, None], -1e4).softmax(2)
+        by_direction = zip(self.layers, pair.p.unbind(), pair.q.unbind(), strict=True)
+        return torch.stack([_contrast(layer, p, shares @ q) for layer, p, q in by_direction])
+
+
+def _contrast(layer: Any, p: Tensor, match: Tensor) -> Tensor:
+    """ReLU of `layer` over [p; p − match; p ∘ match], without building that wide tensor."""
+    own, difference, product = layer.weight.chunk(3, dim=1)
+    total = linear(p, own + difference, layer.bias) - linear(match, difference)
+    return (total + linear(p * match, product)).relu()

@@ -2,6 +2,7 @@ import logging
 from typing import Any
 
 import torch
+from allennlp.common import Params
 from allennlp.training import GradientDescentTrainer, Trainer
 from llvmlite.binding import get_host_cpu_features
 
@@ -13,7 +14,7 @@ def processor_has_bfloat16() -> bool:
     return any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
 
 
-@Trainer.register("bimpm_bfloat16", constructor="from_partial_objects")
+@Trainer.register("bimpm_bfloat16")
 class Bfloat16Trainer(GradientDescentTrainer):
     """
     Trains with the large matrix products in bfloat16, on a processor that has it. AllenNLP's own
@@ -21,6 +22,14 @@ class Bfloat16Trainer(GradientDescentTrainer):
 
     Registered as a `Trainer` named "bimpm_bfloat16".
     """
+
+    @classmethod
+    def from_params(cls, params: Params, **extras: Any) -> Trainer:  # type: ignore[override]
+        """A `constructor` named when registering would not serve the class's full name."""
+        ways = dict.fromkeys(
+            ["constructor_to_call", "constructor_to_inspect"], cls.from_partial_objects
+        )
+        return super().from_params(params, **{**extras, **ways})
 
     def train(self) -> dict[str, Any]:
         self._in_bfloat16 = processor_has_bfloat16()

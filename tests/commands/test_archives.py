@@ -43,7 +43,9 @@ def test_members_that_read_differently_are_refused_by_name(quora, tmp_path, extr
         allennlp("ensemble", quora, other, "--output", tmp_path / "joined.tar.gz")
 
 
-@pytest.mark.parametrize("name", ["snli", "quora_large", "baselines/ldc", "baselines/siamese_lstm"])
+@pytest.mark.parametrize(
+    "name", ["snli", "strong/quora", "quora_large", "baselines/ldc", "baselines/siamese_lstm"]
+)
 def test_the_export_agrees_with_the_archive(name, tmp_path):
     archive = train(name, tmp_path)
     allennlp("export-onnx", archive, tmp_path / "onnx")

@@ -6,7 +6,8 @@ from allennlp.models import Model
 from allennlp.predictors import Predictor
 from torch.testing import assert_close
 
-from bimpm_allennlp import BiMPM, PairLoader, WordEmbedder, plain_torch
+from bimpm_allennlp import BiMPM, PairLoader, WordEmbedder, WordIndexer, plain_torch
+from bimpm_allennlp.data.indexer import index_sentences
 from bimpm_allennlp.models.losses import listwise_loss
 from tests.support import AWKWARD_PAIRS, FORMATS, config, probabilities, train
 
@@ -53,12 +54,23 @@ def test_an_ablated_part_is_not_built(ablation, weights, features, head):
     assert (model.aggregator.get_input_dim(), model.head.get_input_dim()) == (features, head)
 
 
-def test_a_symmetric_model_gives_exactly_the_same_answer_both_ways(tmp_path):
-    predictor = Predictor.from_path(train("quora", tmp_path, model__symmetric=True))
+@pytest.mark.parametrize("name", ["quora", "strong/quora"])
+def test_a_symmetric_model_gives_exactly_the_same_answer_both_ways(name, tmp_path):
+    predictor = Predictor.from_path(train(name, tmp_path, model__symmetric=True))
     for p, q in AWKWARD_PAIRS:
         assert predictor.predict(p, q) == predictor.predict(q, p)
     with pytest.raises(ConfigurationError, match="symmetric"):
         build("ablations/quora_only_p_to_q", model__symmetric=True)
+
+
+@pytest.mark.parametrize("before", [False, True])
+def test_dropout_reaches_the_matchers_inputs_only_if_asked(before):
+    model = build("strong/snli", model__dropout_before_matching=before).train()
+    indexers = {"tokens": WordIndexer()}
+    text = index_sentences([("owls", "see", "colour")], indexers, model.vocab)
+    first, second = model.encode(text), model.encode(text)
+    assert [bool((layer == 0).any()) for layer in first.layers] == [before, before]
+    assert not torch.equal(first.layers[1], second.layers[1])  # The encoder's input always has it.
 
 
 def test_the_kernels_and_plain_torch_give_one_answer(predictor):

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from bimpm_allennlp import BilateralMatcher, LstmEncoder, plain_torch
 from bimpm_allennlp.modules.dropout import Dropout
+from bimpm_allennlp.modules.kernels.large_products import multiply_in_strips
 
 NAMES = ["full", "max_pooling", "attentive", "max_attentive", "mean_pooling"]
 
@@ -61,3 +62,12 @@ def test_under_autocast_an_lstm_is_near_float32_but_not_equal():
     exact = with_gradients(lstm(inputs[0], mask), inputs)
     for x, y in zip(with_gradients(rounded, inputs), exact, strict=True):
         assert 0 < (x - y).norm() / y.norm() < 0.02
+
+
+@given(st.tuples(st.integers(1, 300), st.integers(1, 40), st.integers(1, 70)), st.booleans())
+def test_a_product_in_strips_equals_torchs_in_any_layout(sizes, turned):
+    rows, inner, columns = sizes
+    left = torch.randn(inner, rows).t() if turned else torch.randn(rows, inner)
+    right = torch.randn(inner, columns + 3)[:, 3:] if turned else torch.randn(columns, inner).t()
+    out = multiply_in_strips(left, right, torch.empty(rows, columns))
+    assert_close(out, left @ right, rtol=0, atol=1e-4)

@@ -1,7 +1,7 @@
 // Our matcher over a pretrained reranker that reads the pair as one text, to add to any data set's config.
 local name = 'cross-encoder/ms-marco-MiniLM-L6-v2';
 local reader = {
-  tokenizer+: { max_tokens: 250 },  // A pair must fit in 512 word pieces.
+  tokenizer+: { max_tokens: 400 },  // A pair must fit in 512 word pieces.
   token_indexers: { tokens: { type: 'pretrained_transformer_mismatched', model_name: name } },
 };
 
@@ -16,6 +16,7 @@ local reader = {
     loss: 'listwise',
   },
   trainer+: {
+    type: 'bimpm_allennlp.Bfloat16Trainer',
     optimizer: { type: 'adam', lr: 0.0005, parameter_groups: [[['^transformer'], { lr: 2e-5 }]] },
     learning_rate_scheduler: { type: 'slanted_triangular' },
     num_epochs: 2,

@@ -1,5 +1,5 @@
 """
-Eight floats as one value, with ordinary arithmetic: the processor's vector registers, for Numba.
+A row of floats as one value, with ordinary arithmetic: the processor's vector registers, for Numba.
 
 LLVM vectorises loops by itself only when they are long and touch few arrays. Ours are neither.
 """
@@ -8,12 +8,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-LANES = 8
+LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 Lanes = Any
 intrinsic: Any = extending.intrinsic  # Its stubs misdescribe what it returns.
 _INT = ir.IntType(32)
@@ -35,7 +35,8 @@ def _repeated(builder: Any, scalar: Any) -> Any:
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [x.type for x in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, arguments)
 
 
 def _lane_by_lane(kinds: tuple, emit: Callable[..., Any]) -> Any:
@@ -74,7 +75,7 @@ def filled(_context: Any, number: Any) -> Any:
 
 @intrinsic
 def root(_context: Any, x: Any) -> Any:
-    return _lane_by_lane((x,), lambda builder, x: _call(builder, "llvm.sqrt.v8f32", _VECTOR, x))
+    return _lane_by_lane((x,), lambda builder, x: _call(builder, "sqrt", _VECTOR, x))
 
 
 @intrinsic
@@ -108,11 +109,9 @@ def _access(array: Any, index: Any, stores: bool, within_row: bool) -> Any:
                 limit = _repeated(builder, builder.trunc(room, _INT))
                 place = address, _INT(4), builder.icmp_signed("<", places, limit)
                 if stores:
-                    _call(builder, "llvm.masked.store.v8f32", ir.VoidType(), values[2], *place)
+                    _call(builder, "masked.store", ir.VoidType(), values[2], *place)
                 else:
-                    loaded = _call(
-                        builder, "llvm.masked.load.v8f32", _VECTOR, *place, _VECTOR(None)
-                    )
+                    loaded = _call(builder, "masked.load", _VECTOR, *place, _VECTOR(None))
                     builder.store(loaded, result)
         return context.get_dummy_value() if stores else builder.load(result)
 

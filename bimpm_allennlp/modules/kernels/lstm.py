@@ -1,6 +1,6 @@
 """An LSTM layer that skips padding: large products for the inputs, then kernels for the steps."""
 
-from typing import Any, Optional
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from bimpm_allennlp.modules.kernels.lanes import LANES
+from bimpm_allennlp.modules.kernels.large_products import as_operand, large_product, product_type
 from bimpm_allennlp.modules.kernels.launch import compiled
 from bimpm_allennlp.modules.kernels.lstm_steps import STATE_BEFORE, run_steps, unwind_steps
 from bimpm_allennlp.modules.kernels.matmul import padded
 
 Array = np.ndarray
 _SENTENCES_PER_HAND = 64
-_ONE = torch.ones(1, 1, dtype=torch.float32)
 
 
 class UnpaddedLstm(torch.autograd.Function):
@@ -39,10 +39,10 @@ class UnpaddedLstm(torch.autograd.Function):
         rows = np.arange(len(real))
         if not learns:  # Without dropout, most tokens repeat an earlier one.
             chosen = real[: _keep_distinct_rows(flat.numpy().view(np.uint32), real, rows)]
-        tokens = flat.index_select(0, torch.from_numpy(chosen)).to(_product_type())
-        gates = flat.new_empty(directions, len(tokens), 4 * size)
+        tokens = as_operand(flat.index_select(0, torch.from_numpy(chosen)), product_type())
+        gates = flat.new_empty(directions, len(chosen), 4 * size)
         for out, input_weights in zip(gates, weights[::4], strict=True):
-            _product(tokens, input_weights.t(), out)
+            large_product(tokens, input_weights.t(), out)
 
         arrays = [x.detach().numpy() for x in weights]
         recurrent = np.array(arrays[1::4])
@@ -50,7 +50,7 @@ class UnpaddedLstm(torch.autograd.Function):
         states = flat.new_zeros(batch, steps, directions, size)
         history = flat.new_empty(directions, 3, len(real) if learns else 0, size + -size % LANES)
         plan = _deal(is_real.sum(1))
-        gates = gates.view(directions, len(tokens), 4, size)
+        gates = gates.view(directions, len(chosen), 4, size)
         run_steps(gates, rows, recurrent, bias, *plan, states, history)
         ctx.plan, ctx.real, ctx.recurrent, ctx.frozen = plan, real, recurrent, frozen
         ctx.save_for_backward(tokens, gates, history, *weights[::4])
@@ -64,33 +64,23 @@ class UnpaddedLstm(torch.autograd.Function):
         d_bias = gates.new_zeros(ctx.plan[-1], len(gates), 4, history.shape[3])
         recurrent, size = padded(ctx.recurrent), gates.shape[3]
         unwind_steps(gates, history, recurrent, *ctx.plan, d_states.contiguous(), d_gates, d_bias)
-        d_gates, d_bias = d_gates.flatten(2), d_bias[..., :size].sum(0).flatten(1)
-        d_gates, d_weights = d_gates.to(tokens.dtype), []
-        for d_gate, past, bias in zip(d_gates, history, d_bias, strict=True):
-            d_weights += [_product(d_gate.t(), x) for x in (tokens, past[STATE_BEFORE, :, :size])]
+        d_bias = d_bias[..., :size].sum(0).flatten(1)
+        d_operands, d_weights = [as_operand(x.flatten(1), tokens.dtype) for x in d_gates], []
+        for d_gate, past, bias in zip(d_operands, history, d_bias, strict=True):
+            states = as_operand(past[STATE_BEFORE, :, :size], tokens.dtype)
+            d_weights += [large_product(d_gate.t(), x) for x in (tokens, states)]
             d_weights += [bias, bias.clone()]
 
         d_inputs = None
         if ctx.needs_input_grad[0] and ctx.frozen < tokens.shape[1]:
-            d_tokens = _product(d_gates[0], input_weights[0][:, ctx.frozen :])
+            d_tokens = large_product(d_operands[0], input_weights[0][:, ctx.frozen :])
             if len(input_weights) == 2:
-                d_tokens += _product(d_gates[1], input_weights[1][:, ctx.frozen :])
+                d_tokens += large_product(d_operands[1], input_weights[1][:, ctx.frozen :])
             d_inputs = d_tokens.new_zeros(*d_states.shape[:2], tokens.shape[1])
-            d_inputs.flatten(0, 1).numpy()[ctx.real, ctx.frozen :] = d_tokens.numpy()
+            d_inputs.flatten(0, 1).numpy()[ctx.real, ctx.frozen :] = d_tokens[
+                : len(ctx.real)
+            ].numpy()
         return d_inputs, None, None, None, *d_weights
-
-
-def _product_type() -> torch.dtype:
-    """Asks torch by example, because its functions for this differ between versions."""
-    return (_ONE @ _ONE).dtype
-
-
-def _product(left: Tensor, right: Tensor, out: Optional[Tensor] = None) -> Tensor:
-    """Multiplies in the type of `left`, and gives float32."""
-    out = torch.empty(len(left), right.shape[1], dtype=torch.float32) if out is None else out
-    if left.dtype == torch.float32:
-        return torch.mm(left, right, out=out)
-    return out.copy_(left @ right.to(left.dtype))
 
 
 def _deal(lengths: Array) -> tuple[Array, Array, Array, int]:

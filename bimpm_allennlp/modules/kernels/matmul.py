@@ -11,8 +11,10 @@ from bimpm_allennlp.modules.kernels.launch import helper, inlined
 
 Array = np.ndarray
 Strip = tuple[Lanes, Lanes, Lanes]
-# Four strips of sums fill twelve of AVX2's sixteen registers.
-STRIP = 3 * LANES
+# Four strips of sums fill twelve of AVX2's sixteen registers. Three wider ones would be mostly
+# padding, so the third then stays zero, and the compiler drops it.
+_HAS_THIRD = LANES == 8
+STRIP = (2 + _HAS_THIRD) * LANES
 
 
 def padded(matrices: Array) -> Array:
@@ -74,7 +76,8 @@ def multiply_into(left: Array, right: Array, out: Array, rows: int, adds: bool) 
 
 @inlined
 def _strip(matrix: Array, r: int, x: int) -> Strip:
-    return load(matrix, (r, x)), load(matrix, (r, x + LANES)), load(matrix, (r, x + 2 * LANES))
+    third = load(matrix, (r, x + 2 * LANES)) if _HAS_THIRD else filled(0)
+    return load(matrix, (r, x)), load(matrix, (r, x + LANES)), third
 
 
 @inlined
@@ -88,4 +91,5 @@ def _put(out: Array, r: int, x: int, sums: Strip, adds: bool) -> None:
         sums = _plus(sums, 1, _strip(out, r, x))
     store(out, (r, x), sums[0])
     store(out, (r, x + LANES), sums[1])
-    store(out, (r, x + 2 * LANES), sums[2])
+    if _HAS_THIRD:
+        store(out, (r, x + 2 * LANES), sums[2])

@@ -1,0 +1,1 @@
+(import '../snli.jsonnet') + (import '../parts/strong.libsonnet')
