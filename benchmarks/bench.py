@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import sys
 import tempfile
 from functools import cached_property
 from pathlib import Path
@@ -73,6 +74,7 @@ class Bench:
             else:
                 config = self.our_config(name, file)
             train_model(Params(config), folder := self.folder / name)
+            sys.excepthook = sys.__excepthook__  # AllenNLP's would log to a closed stream.
             self._archives[name] = folder / "model.tar.gz"
         return self._archives[name]
 

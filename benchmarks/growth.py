@@ -22,7 +22,8 @@ from bimpm_allennlp.data.indexer import index_sentences
 
 # A model's work for a batch does not depend on the size of the file, so a tiny one will do.
 _TINY = {
-    "model.embedder": {"type": "bimpm_words", "embedding_dim": 8},
+    "model.embedder.embedding_dim": 8,
+    "model.embedder.character_encoder": None,
     "model.encoder.hidden_size": 4,
     "model.matcher.strategies": ["full"],
     "model.matcher.num_perspectives": 1,

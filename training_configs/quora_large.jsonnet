@@ -1,6 +1,6 @@
 // The layers and widths of allennlp-models' own BiMPM config.
 local matcher(strategies) = { num_perspectives: 10, plain_cosine: true, share_sides: true, strategies: strategies };
-local pooled_and_attentive = ['max_pooling', 'mean_pooling', 'attentive', 'max_attentive'];
+local pooled_and_attentive = ['max_pooling', 'attentive', 'max_attentive', 'mean_pooling'];
 
 (import 'quora.jsonnet') + {
   model+: {

@@ -37,7 +37,7 @@ class PairPredictor(Predictor):
         model: PairClassifier,
         dataset_reader: DatasetReader,
         frozen: bool = True,
-        batch_size: int = 256,
+        batch_size: int = 128,
     ) -> None:
         super().__init__(model, dataset_reader, frozen)
         self.model = model

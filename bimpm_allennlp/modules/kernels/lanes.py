@@ -9,11 +9,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import extending, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+# The features that Numba compiles for and files its cache under, so the width always agrees.
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+LANES = 16 if "+avx512f" in _FEATURES else 8
 Lanes = Any
 intrinsic: Any = extending.intrinsic  # Its stubs misdescribe what it returns.
 _INT = ir.IntType(32)
