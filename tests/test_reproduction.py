@@ -1,0 +1,69 @@
+import json
+import shutil
+
+import pytest
+from allennlp.common.checks import ConfigurationError
+
+from reproduction import report, schedule
+from reproduction.runs import Run
+from reproduction.schedule import Records, complete
+from tests.support import FORMATS, ROOT, evaluate
+
+
+def record(config, seed, accuracy, pairs=76_838):
+    scores = {"accuracy": accuracy}
+    fixed = {"benchmark": "Quora", "parameters": 10**6, "dev": scores, "test": scores}
+    return {"config": config, "seed": seed, "training_pairs": pairs, **fixed}
+
+
+@pytest.fixture
+def snli(tmp_path, monkeypatch):
+    """Makes runs on a tiny local SNLI, in this process."""
+    (tmp_path / "data/snli").mkdir(parents=True)
+    for part in ("train", "dev", "test"):
+        shutil.copy(FORMATS / "snli.jsonl", tmp_path / f"data/snli/{part}.jsonl")
+    (tmp_path / "vectors.txt").write_text("the" + " 0.5" * 300 + "\n")
+    monkeypatch.setattr(
+        schedule, "_in_processes", lambda work, runs, *_: ((run, work(run)) for run in runs)
+    )
+    monkeypatch.setattr("logging.root.handlers", [])
+    places = (tmp_path / name for name in ("models", "data", "vectors.txt"))
+    return lambda name, seed, places=tuple(places): Run(name, seed, *places)
+
+
+def test_runs_are_recorded_once_and_other_data_is_refused(snli, tmp_path):
+    records = Records(tmp_path / "records.jsonl")
+    assert complete([snli("snli_ensemble", 1), snli("snli", 2)], records, 1) == []
+    assert list(records.read()) == [*(("snli", n) for n in (1, 2, 3, 4)), ("snli_ensemble", 1)]
+    run = snli("snli", 2)
+    measured = evaluate(run.archive, run.test_file, tmp_path)["accuracy"]
+    assert records.read()["snli", 2]["test"]["accuracy"] == pytest.approx(measured, abs=1e-5)
+    assert records.read()["snli_ensemble", 1]["pairs_per_second"] > 0
+
+    before = records.path.read_text()
+    shutil.rmtree(tmp_path / "models")
+    complete([snli("snli", 1)], records, 1)
+    assert (records.path.read_text(), (tmp_path / "models").exists()) == (before, False)
+    with open(tmp_path / "data/snli/train.jsonl", "a") as file:
+        file.write('{"sentence1": "a", "sentence2": "b", "gold_label": "neutral"}\n')
+    with pytest.raises(ConfigurationError, match="other settings or data"):
+        complete([snli("snli", 5)], records, 1)
+
+
+def test_tables_give_mean_deviation_noise_and_the_share_of_data(tmp_path):
+    records = [record("quora", n, x) for n, x in enumerate([0.82, 0.83, 0.84])]
+    records += [record("ablations/quora_plain_cosine", 1, 0.80, pairs=384_348)]
+    records += [record("ablations/quora_perspectives_5", 1, 0.82)]
+    text = report.tables(records)
+    assert "| `quora` | **20% of train** | 3 | 83.0 ± 1.0 | 88.17 |" in text
+    assert "| 0 | all | 1 | 80.0 | -3.0 |" in text
+    assert "| 82.0 | -1.0, within noise |" in text
+    assert "| 10 |  | 0 | not run |" in text
+    assert "Table 2" not in text
+    report.plot_perspectives(records, tmp_path / "plot.svg")
+    assert "Perspectives" in (tmp_path / "plot.svg").read_text()
+
+
+def test_the_results_page_shows_the_kept_records():
+    lines = (ROOT / "docs/results/records.jsonl").read_text().splitlines()
+    assert report.tables(list(map(json.loads, lines))) in (ROOT / "docs/results.md").read_text()
