@@ -58,6 +58,8 @@ def main() -> None:
         failed = complete(runs, records, args.jobs, timed=not args.untimed)
     except ConfigurationError as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Stopped. The same command will go on from here.")
     if finished := list(records.read().values()):
         (args.output / "tables.md").write_text(report.tables(finished), encoding="utf-8")
         report.plot_perspectives(finished, args.output / "perspectives.svg")

@@ -38,3 +38,4 @@ MAIN = [
     for name in (data, f"strong/{data}")
     + (f"transformer/{data}", f"transformer/{data}_without_matcher") * data.endswith("qa")
 ]
+IN_A_TABLE = {*MAIN, *(name for _, name, _ in ABLATIONS + BASELINES + ENTAILMENT + PERSPECTIVES)}

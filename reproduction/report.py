@@ -47,6 +47,8 @@ def plot_perspectives(records: Sequence[Record], path: Path) -> None:
 
 
 def _main_table(records: Sequence[Record]) -> str:
+    """The main configs, then any that no other table has."""
+    others = sorted({record["config"] for record in records} - published.IN_A_TABLE)
     rows = [
         [
             f"`{name}`",
@@ -58,11 +60,11 @@ def _main_table(records: Sequence[Record]) -> str:
             _typical(runs, "training_minutes"),
             _typical(runs, "pairs_per_second"),
         ]
-        for name in published.MAIN
+        for name in published.MAIN + others
         if (runs := _of(records, name))
     ]
     header = ["Config", "Trained on", "Seeds", "Accuracy, or MAP / MRR", "Published"]
-    return _markdown([*header, "Trained weights", "Training, min", "Pairs/s"], rows)
+    return _markdown([*header, "Trained weights", "Training, CPU min", "Pairs/s"], rows)
 
 
 def _comparison(

@@ -3,8 +3,8 @@
 import json
 import logging
 import time
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from hashlib import blake2b, file_digest
 from pathlib import Path
 from typing import Any, Optional
@@ -69,18 +69,26 @@ class Run:
         text = json.dumps([self.settings, self.test_file], sort_keys=True)
         local = self.benchmark.files_in(self.data) if self.data else []
         for path in local + [str(self.vectors)] * bool(self.vectors):
-            with open(path, "rb") as file:
-                content = file_digest(file, blake2b)
-            text = text.replace(json.dumps(path), content.hexdigest())
+            text = text.replace(json.dumps(path), _digest(path, Path(path).stat().st_mtime_ns))
         return blake2b(text.encode(), digest_size=8).hexdigest()
 
+    @property
+    def members(self) -> list["Run"]:
+        seeds = range(1, ENSEMBLE_SIZE + 1) if self.name == ENSEMBLE else ()
+        return [replace(self, name="snli", seed=seed) for seed in seeds]
+
+    def is_trained(self) -> bool:
+        """An interrupted run has an archive too, but it still has its checkpoints."""
+        return self.archive.exists() and not any(self.archive.parent.glob("*.th"))
+
     def finish(self) -> Record:
-        """Trains or resumes if there is no archive, and then scores it."""
+        """Trains or resumes if need be, and then scores the archive."""
         logging.getLogger().handlers.clear()
         minutes = None
-        if self.name == ENSEMBLE:
-            members = [Run("snli", n + 1, self.models).archive for n in range(ENSEMBLE_SIZE)]
-            write_ensemble(list(map(str, members)), self.archive)
+        if self.members:
+            for member in self.members:
+                member._train()
+            write_ensemble([str(member.archive) for member in self.members], self.archive)
         else:
             minutes = self._train()
         archive: Any = load_archive(self.archive, cuda_device=-1)
@@ -112,18 +120,26 @@ class Run:
     def _train(self) -> Optional[float]:
         """The minutes of processor time, if the whole training happened now."""
         folder = self.archive.parent
-        begun = (folder / "config.json").exists()
-        if begun and json.loads((folder / "config.json").read_text()) != self.settings:
-            raise ConfigurationError(f"{folder} has other settings: move it, or change --models")
-        if self.archive.exists():
+        self._claim(folder)
+        if self.is_trained():
             return None
         resumes = any(folder.glob("training_state_*"))
         start = time.process_time()
         params = Params(self.settings).duplicate()
         train_model(params, folder, recover=resumes, force=not resumes, file_friendly_logging=True)
-        for checkpoint in folder.glob("*.th"):  # The archive has the best weights.
+        for checkpoint in sorted(folder.glob("*.th"), reverse=True):  # Training states first.
             checkpoint.unlink()
         return None if resumes else round((time.process_time() - start) / 60, 1)
+
+    def _claim(self, folder: Path) -> None:
+        """A file beside the folder tells which settings and data it is for."""
+        claim = folder.with_suffix(".fingerprint")
+        if folder.exists() and not (claim.exists() and claim.read_text() == self.fingerprint):
+            raise ConfigurationError(
+                f"{folder} is from other settings or data: move it, or change --models"
+            )
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        claim.write_text(self.fingerprint)
 
     def _score(self, archive: Archive, file: str) -> dict[str, float]:
         settings = Params(self.settings["validation_data_loader"]).duplicate()
@@ -132,3 +148,9 @@ class Run:
         loader.index_with(archive.model.vocab)
         measures = evaluate(archive.model, loader)
         return {name: round(measures[name], 5) for name in self.benchmark.measures}
+
+
+@cache
+def _digest(path: str, _modified: int) -> str:
+    with open(path, "rb") as file:
+        return file_digest(file, blake2b).hexdigest()

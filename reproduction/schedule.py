@@ -14,7 +14,7 @@ import torch
 from allennlp.common.checks import ConfigurationError
 from filelock import FileLock
 
-from reproduction.runs import ENSEMBLE, ENSEMBLE_SIZE, Record, Run
+from reproduction.runs import Record, Run
 
 
 class Records:
@@ -42,17 +42,11 @@ def complete(runs: Sequence[Run], records: Records, jobs: int, timed: bool = Tru
     _refuse_other_settings(runs, finished, records.path)
     waiting = [run for run in runs if (run.name, run.seed) not in finished]
     print(f"{len(runs) - len(waiting)} of {len(runs)} runs are already finished.")
-    ensembles = [run for run in waiting if run.name == ENSEMBLE]
-    singles = {str(run): run for run in waiting if run.name != ENSEMBLE}
-    for ensemble in ensembles:  # It needs its members' archives, whatever the records say.
-        members = (replace(ensemble, name="snli", seed=n + 1) for n in range(ENSEMBLE_SIZE))
-        singles.update(
-            {
-                str(x): x
-                for x in members
-                if ("snli", x.seed) not in finished or not x.archive.exists()
-            }
-        )
+    ensembles = [run for run in waiting if run.members]
+    singles = {str(run): run for run in waiting if not run.members}
+    for member in (member for ensemble in ensembles for member in ensemble.members):
+        if (member.name, member.seed) not in finished or not member.is_trained():
+            singles[str(member)] = member
 
     failed: list[Run] = []
     threads = max(1, torch.get_num_threads() // jobs)
@@ -69,7 +63,7 @@ def complete(runs: Sequence[Run], records: Records, jobs: int, timed: bool = Tru
         if timed
         and run.seed == min((seed for name, seed in finished if name == run.name), default=None)
         and "pairs_per_second" not in finished[run.name, run.seed]
-        and run.archive.exists()
+        and run.is_trained()
     ]
     for run, rate in _in_processes(Run.pairs_per_second, untimed, 1, 1, failed):
         records.save({**finished[run.name, run.seed], "pairs_per_second": rate})
@@ -77,16 +71,14 @@ def complete(runs: Sequence[Run], records: Records, jobs: int, timed: bool = Tru
 
 
 def _refuse_other_settings(runs: Sequence[Run], finished: dict, path: Path) -> None:
-    """A mean over seeds that saw different data or settings would mean nothing."""
-    by_name = {run.name: run for run in runs}
+    """A mean or a comparison over runs that saw different data or settings would mean nothing."""
+    by_benchmark = {run.benchmark.title: run for run in runs}
     for (name, seed), record in finished.items():
-        if (
-            name in by_name
-            and replace(by_name[name], seed=seed).fingerprint != record["fingerprint"]
-        ):
+        run = by_benchmark.get(record["benchmark"])
+        if run and replace(run, name=name, seed=seed).fingerprint != record["fingerprint"]:
             raise ConfigurationError(
-                f"{path} has {name} with other settings or data. Remove its lines, or choose "
-                "another output folder"
+                f"{path} has {name} with other settings or data. Remove its lines and its models, "
+                "or choose another --output and --models"
             )
 
 
@@ -107,8 +99,11 @@ def _in_processes(
                     failed.append(futures[future])
                 else:
                     yield futures[future], future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        except BaseException:
+            # After Ctrl-C, a worker would go on to the next run. Checkpoints survive a kill.
+            for worker in multiprocessing.active_children():
+                worker.kill()
+            raise
 
 
 def _prepare(threads: int) -> None:

@@ -1,13 +1,15 @@
 import json
 import shutil
+from unittest.mock import patch
 
 import pytest
 from allennlp.common.checks import ConfigurationError
+from allennlp.training import GradientDescentTrainer
 
 from reproduction import report, schedule
 from reproduction.runs import Run
 from reproduction.schedule import Records, complete
-from tests.support import FORMATS, ROOT, evaluate
+from tests.support import FORMATS, ROOT, evaluate, metrics_of
 
 
 def record(config, seed, accuracy, pairs=76_838):
@@ -47,14 +49,37 @@ def test_runs_are_recorded_once_and_other_data_is_refused(snli, tmp_path):
     with open(tmp_path / "data/snli/train.jsonl", "a") as file:
         file.write('{"sentence1": "a", "sentence2": "b", "gold_label": "neutral"}\n')
     with pytest.raises(ConfigurationError, match="other settings or data"):
-        complete([snli("snli", 5)], records, 1)
+        complete([snli("strong/snli", 1)], records, 1)
+
+
+def test_an_interrupted_run_is_resumed_and_never_serves_other_data(snli, tmp_path):
+    def interrupt(trainer, epoch):
+        if epoch == 1:
+            raise KeyboardInterrupt
+        return train_epoch(trainer, epoch)
+
+    run, train_epoch = snli("strong/snli", 1), GradientDescentTrainer._train_epoch
+    with (
+        patch.object(GradientDescentTrainer, "_train_epoch", interrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        run.finish()
+    assert run.archive.exists()
+    records = [run.finish()]
+    assert metrics_of(run.archive)["epoch"] == 4
+    assert "`strong/snli`" in report.tables(records)
+
+    (tmp_path / "vectors.txt").write_text("a" + " 0.5" * 300 + "\n")
+    with pytest.raises(ConfigurationError, match="other settings or data: move it"):
+        snli("strong/snli", 1).finish()
 
 
 def test_tables_give_mean_deviation_noise_and_the_share_of_data(tmp_path):
     records = [record("quora", n, x) for n, x in enumerate([0.82, 0.83, 0.84])]
     records += [record("ablations/quora_plain_cosine", 1, 0.80, pairs=384_348)]
     records += [record("ablations/quora_perspectives_5", 1, 0.82)]
-    text = report.tables(records)
+    text = report.tables([*records, record("quora_large", 1, 0.85)])
+    assert "| `quora_large` | **20% of train** | 1 | 85.0 |" in text
     assert "| `quora` | **20% of train** | 3 | 83.0 ± 1.0 | 88.17 |" in text
     assert "| 0 | all | 1 | 80.0 | -3.0 |" in text
     assert "| 82.0 | -1.0, within noise |" in text

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification
 
-from bimpm_allennlp.errors import InputError
+from bimpm_allennlp.errors import too_many_pieces
 from bimpm_allennlp.models.pair_classifier import Encoded, PairClassifier
 from bimpm_allennlp.modules.lstm import LstmSummarizer
 from bimpm_allennlp.modules.matcher import BilateralMatcher
@@ -44,6 +44,9 @@ class JointTransformer(PairClassifier):
         ).train()  # fmt: skip
         if getattr(self.transformer.config, "type_vocab_size", 0) < 2:
             raise ConfigurationError(f"{model_name} does not read pairs as BERT does")
+        # Saved with the weights, so that overriding `positive_label` cannot invert the model.
+        self.scored_label: Tensor
+        self.register_buffer("scored_label", torch.eye(2)[self.focus % 2])
         self.matcher: Optional[BilateralMatcher] = None
         if matcher is not None:
             width = self.transformer.config.hidden_size
@@ -66,7 +69,7 @@ class JointTransformer(PairClassifier):
     def compare(self, p: Encoded, q: Encoded) -> Tensor:
         logits, p_words, q_words = self._read_together(p, q)
         if len(self.labels) == 2:
-            logits = nn.functional.pad(logits, (self.focus, 1 - self.focus))
+            logits = logits * self.scored_label
         if self.matcher is None:
             return logits
         sides = zip(self.matcher(p_words, p.mask, q_words, q.mask), (p.mask, q.mask), strict=True)
@@ -85,10 +88,7 @@ class JointTransformer(PairClassifier):
         pieces = torch.cat([p_ids, q_ids[:, 1:]], dim=1)[real].split(lengths[:, 0].tolist())
         ids = pad_sequence(list(pieces), batch_first=True)
         if ids.shape[1] > (limit := self.transformer.config.max_position_embeddings):
-            raise InputError(
-                f"a pair has {ids.shape[1]} word pieces, and this transformer reads {limit}. "
-                "Lower the tokenizer's max_tokens to find it or, with truncate, to cut it"
-            )
+            raise too_many_pieces(ids.shape[1], limit)
         places = torch.arange(ids.shape[1], device=ids.device)
         read = self.transformer(
             ids,

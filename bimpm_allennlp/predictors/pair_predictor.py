@@ -14,6 +14,7 @@ from bimpm_allennlp.data.json_lines import pair_from_object
 from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.models.ensemble import Ensemble
+from bimpm_allennlp.models.joint_transformer import JointTransformer
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.predictors.explanation import Explanation, explain
 from bimpm_allennlp.predictors.requests import Query, Request, read_requests, to_query, to_request
@@ -125,10 +126,8 @@ class PairPredictor(Predictor):
         return [labelled]
 
     def get_interpretable_layer(self) -> torch.nn.Module:
-        if isinstance(self.model, Ensemble):
-            raise ConfigurationError(
-                "saliency follows one embedder; for an ensemble, use `explain`"
-            )
+        if isinstance(self.model, Ensemble | JointTransformer):
+            raise ConfigurationError("saliency follows one embedder; for this model, use `explain`")
         return self.get_interpretable_text_field_embedder()
 
     def _json_to_instance(self, json_dict: JsonDict) -> Instance:

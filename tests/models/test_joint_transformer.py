@@ -11,9 +11,11 @@ from bimpm_allennlp import BilateralMatcher, InputError, JointTransformer, PairP
 PAIRS = [("what is the sea ?", "salty"), ("owls", "do they see that ?"), ("a", "it is salt")]
 
 
-def predictor_of(folder, labels):
+def predictor_of(folder, labels, positive=None):
     vocab = Vocabulary(tokens_to_add={"labels": labels})
-    model = JointTransformer(vocab, str(folder), Lazy(BilateralMatcher, num_perspectives=2))
+    model = JointTransformer(
+        vocab, str(folder), Lazy(BilateralMatcher, num_perspectives=2), positive_label=positive
+    )
     torch.nn.init.normal_(model.transformer.classifier.weight, std=50)
     indexers = {"tokens": PretrainedTransformerMismatchedIndexer(str(folder))}
     return PairPredictor(model, PairReader(token_indexers=indexers))
@@ -42,3 +44,20 @@ def test_the_matcher_sees_each_words_first_piece(tiny_bert):
 def test_a_pair_beyond_the_transformers_length_is_refused(tiny_bert):
     with pytest.raises(InputError, match=r"603 word pieces.*512"):
         predictor_of(tiny_bert, ["0", "1"]).predict("a " * 300, "b " * 300)
+
+
+def test_the_reader_names_that_pairs_line_after_the_results_above_it(tiny_bert, tmp_path):
+    predictor = predictor_of(tiny_bert, ["0", "1"])
+    predictor.reader.must_fit = str(tiny_bert)
+    rows = ["premise,hypothesis", ",", "a,", *(f"{'a ' * 300},{'b ' * n}" for n in (209, 210))]
+    (path := tmp_path / "pairs.csv").write_text("\n".join(rows))
+    results = []
+    with pytest.raises(InputError, match=r"line 5: a pair has 513 word pieces"):
+        results.extend(predictor.predict_file(path))
+    assert len(results) == 2
+
+
+def test_naming_another_positive_label_changes_no_probability(tiny_bert):
+    trained, renamed = predictor_of(tiny_bert, ["0", "1"]), predictor_of(tiny_bert, ["0", "1"], "0")
+    renamed.model.load_state_dict(trained.model.state_dict())
+    assert renamed.predict_many(PAIRS) == trained.predict_many(PAIRS)

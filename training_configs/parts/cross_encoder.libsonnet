@@ -1,13 +1,13 @@
 // Our matcher over a pretrained reranker that reads the pair as one text, to add to any data set's config.
 local name = 'cross-encoder/ms-marco-MiniLM-L6-v2';
 local reader = {
-  tokenizer+: { max_tokens: 400 },  // A pair must fit in 512 word pieces.
+  must_fit: name,
   token_indexers: { tokens: { type: 'pretrained_transformer_mismatched', model_name: name } },
 };
 
 {
   dataset_reader+: reader,
-  data_loader+: { batch_size: 32, keep_groups: true, max_per_label: 3 },
+  data_loader+: { batch_size: 32, keep_groups: true },
   validation_data_loader+: { batch_size: 32 },
   model: {
     type: 'bimpm_allennlp.JointTransformer',

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import Any, Optional, Union
 
+from allennlp.common import cached_transformers
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Field, Instance, Token, TokenIndexer, Tokenizer
 from allennlp.data.fields import LabelField, MetadataField, TextField
@@ -19,7 +20,7 @@ from bimpm_allennlp.data.pairs import Pair
 from bimpm_allennlp.data.selection import QUESTION_FILTERS, choose_held_out, passing_questions
 from bimpm_allennlp.data.tables import read_table
 from bimpm_allennlp.data.tokenizer import WordTokenizer
-from bimpm_allennlp.errors import InputError
+from bimpm_allennlp.errors import InputError, too_many_pieces
 from bimpm_allennlp.labels import clean_label, find_stray
 from bimpm_allennlp.text.batching import Example
 from bimpm_allennlp.text.splitter import TooLongError, Words
@@ -51,6 +52,7 @@ class PairReader(DatasetReader):
         candidate, or the "clean" ones, which also have a wrong candidate.
     encoding : Any of Python's.
     held_out_share, held_out_seed : For a file that gives both training and validation pairs.
+    must_fit : The name of a transformer. A pair with more word pieces than it reads is refused.
     """
 
     # What a format's own reader may change.
@@ -69,6 +71,7 @@ class PairReader(DatasetReader):
         encoding: str = "utf-8-sig",
         held_out_share: float = 0.1,
         held_out_seed: int = 0,
+        must_fit: Optional[str] = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(
@@ -82,6 +85,7 @@ class PairReader(DatasetReader):
         self.encoding = encoding
         self.held_out_share = held_out_share
         self.held_out_seed = held_out_seed
+        self.must_fit = must_fit
         if unknown := {*self.columns, *(column_order or ())} - {*ROLES, ""}:
             raise ConfigurationError(f"a column's role is one of {ROLES}, not {sorted(unknown)}")
         if column_order and not {"premise", "hypothesis"} <= set(column_order):
@@ -178,6 +182,11 @@ class PairReader(DatasetReader):
     def to_example(self, pair: Pair, path: Optional[str] = None) -> Example:
         premise = self.split(pair.premise, "premise", path, pair.line)
         hypothesis = self.split(pair.hypothesis, "hypothesis", path, pair.line)
+        if self.must_fit:
+            pieces = cached_transformers.get_tokenizer(self.must_fit)
+            joined = pieces([premise], [hypothesis], is_split_into_words=True, verbose=False)
+            if (count := len(joined["input_ids"][0])) > pieces.model_max_length:
+                raise too_many_pieces(count, pieces.model_max_length, path, pair.line)
         return Example(premise, hypothesis, *pair[2:])
 
     def to_instance(self, example: Example) -> Instance:
