@@ -107,8 +107,8 @@ class MeanPoolingMatching(MatchingStrategy):
 @MatchingStrategy.register("soft_alignment")
 class SoftAlignment(MatchingStrategy):
     """
-    Not in the paper: a dense layer over pᵢ and its softmax-weighted match in Q, much as in ESIM
-    (Chen and others 2017). Unlike a cosine, it can tell which word went unmatched, and how.
+    Not in the paper: a dense layer over pᵢ and its softmax-weighted match in Q, much as in ESIM.
+    Unlike a cosine, it can tell which word went unmatched, and how.
     """
 
     def __init__(self, cosine: MultiPerspectiveCosine, hidden_size: int = 50) -> None:
