@@ -1,4 +1,3 @@
-import json
 import shutil
 from unittest.mock import patch
 
@@ -9,7 +8,7 @@ from allennlp.training import GradientDescentTrainer
 from reproduction import report, schedule
 from reproduction.runs import Run
 from reproduction.schedule import Records, complete
-from tests.support import FORMATS, ROOT, evaluate, metrics_of
+from tests.support import FORMATS, ROOT, evaluate, metrics_of, read_json_lines
 
 
 def record(config, seed, accuracy, pairs=76_838):
@@ -89,6 +88,8 @@ def test_tables_give_mean_deviation_noise_and_the_share_of_data(tmp_path):
     assert "Perspectives" in (tmp_path / "plot.svg").read_text()
 
 
-def test_the_results_page_shows_the_kept_records():
-    lines = (ROOT / "docs/results/records.jsonl").read_text().splitlines()
-    assert report.tables(list(map(json.loads, lines))) in (ROOT / "docs/results.md").read_text()
+@pytest.mark.parametrize(("name", "first"), [("records", 1), ("quora_5_percent", 2)])
+def test_the_results_page_shows_the_kept_records(name, first):
+    tables = report.tables(read_json_lines(ROOT / f"docs/results/{name}.jsonl")).split("### ")
+    page = (ROOT / "docs/results.md").read_text()
+    assert [table.strip() in page for table in tables[first:]] == [True] * (4 - first)
