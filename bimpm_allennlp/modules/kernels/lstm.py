@@ -76,10 +76,9 @@ class UnpaddedLstm(torch.autograd.Function):
             d_tokens = large_product(d_operands[0], input_weights[0][:, ctx.frozen :])
             if len(input_weights) == 2:
                 d_tokens += large_product(d_operands[1], input_weights[1][:, ctx.frozen :])
+            d_real = d_tokens[: len(ctx.real)]  # without the rows that `as_operand` added
             d_inputs = d_tokens.new_zeros(*d_states.shape[:2], tokens.shape[1])
-            d_inputs.flatten(0, 1).numpy()[ctx.real, ctx.frozen :] = d_tokens[
-                : len(ctx.real)
-            ].numpy()
+            d_inputs.flatten(0, 1).numpy()[ctx.real, ctx.frozen :] = d_real.numpy()
         return d_inputs, None, None, None, *d_weights
 
 
