@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Optional, TypeVar
 
 from typing_extensions import NamedTuple
@@ -18,6 +18,8 @@ class Pair(NamedTuple, Generic[Text]):
     id: Any = None
     group: Optional[str] = None
     line: Optional[int] = None
+    cells: Optional[Mapping[str, Any]] = None  # the whole row, if it is to be written out again
+    shares: Optional[Sequence[float]] = None  # a teacher's probability for each label
 
 
 def split_pair(pair: Pair[str], split: Callable[[str], Words], path: Optional[str]) -> Pair[Words]:

@@ -30,6 +30,7 @@ class Query(NamedTuple):
     line: Optional[int] = None
     # In a file of triples, this many first candidates are known to be right, and the others wrong.
     num_right: Optional[int] = None
+    cells: Optional[Mapping[str, Any]] = None
 
 
 Request = Pair[str] | Query

@@ -8,14 +8,17 @@ opens one of our archives, it is lent a subclass of its manager for that one run
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext
+from pathlib import Path
 from typing import Any, Optional
 
 from allennlp.commands import predict
 from allennlp.data import Instance
 from allennlp.predictors import Predictor
+from more_itertools import side_effect
 
+from bimpm_allennlp.commands.answer_table import SEPARATORS, AnswerTable
 from bimpm_allennlp.data.pairs import to_instance
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.files import STANDARD_INPUT
@@ -23,7 +26,8 @@ from bimpm_allennlp.outputs import refuse_inputs_as_outputs, writing
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.running import variables_of
 from bimpm_runtime.errors import InputError
-from bimpm_runtime.scorer import PAIRS_SORTED_TOGETHER
+from bimpm_runtime.requests import Request
+from bimpm_runtime.scorer import PAIRS_SORTED_TOGETHER, Answer
 
 _STOCK_MANAGER = predict._PredictManager
 
@@ -34,6 +38,7 @@ class PairManager(predict._PredictManager):
     ) -> None:
         super().__init__(predictor, input_file, None, *rest)  # It would empty the output at once.
         self._output_path = output_file
+        self._output_file: Any
 
     def run(self) -> None:
         output: Any = writing(self._output_path) if self._output_path else nullcontext()
@@ -51,13 +56,21 @@ class PairManager(predict._PredictManager):
             return super().run()  # Only that other reader knows the file's format.
         path = self._input_file
         # Whoever writes to standard input may be waiting for the answer.
-        interactive = path == STANDARD_INPUT
-        read_ahead = self._batch_size if interactive else PAIRS_SORTED_TOGETHER
-        answers = predictor.answer_rows(predictor.reader.read_requests(path), path, read_ahead)
-        for index, (request, result) in enumerate(answers):
+        read_ahead = self._batch_size if path == STANDARD_INPUT else PAIRS_SORTED_TOGETHER
+        separator = SEPARATORS.get(Path(self._output_path or "").suffix.lower())
+        requests = predictor.reader.read_requests(path, keeps_cells=separator is not None)
+        answers = predictor.answer_rows(requests, path, read_ahead)
+        if separator is None:
+            return self._print_each(answers)
+        file, self._output_file = self._output_file, None
+        with closing(AnswerTable(file, separator)) as table:
+            self._print_each(side_effect(lambda row: table.add(*row), answers))
+
+    def _print_each(self, answers: Iterable[tuple[Request, Answer]]) -> None:
+        for index, (request, answer) in enumerate(answers):
             shown = json.dumps(request[:2]) if self._print_to_console else ""
-            self._maybe_print_to_console_and_file(index, predictor.dump_line(result), shown)
-            if interactive:
+            self._maybe_print_to_console_and_file(index, self._predictor.dump_line(answer), shown)
+            if self._input_file == STANDARD_INPUT:
                 sys.stdout.flush()
 
     def _get_instance_data(self) -> Iterator[Instance]:

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Optional
 
+from bimpm_allennlp.data.formats.source import Source
 from bimpm_allennlp.data.survey import Header
 from bimpm_allennlp.data.targets import Target
-from bimpm_runtime.columns import TEXTS, Columns, listed
+from bimpm_runtime.columns import TEXTS, listed
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.labels import clean_label, guess_positive
 from bimpm_runtime.pairs import Pair
@@ -41,11 +42,9 @@ def as_pairs(rows: Iterable[Request], path: str) -> Iterator[Pair[str]]:
                 yield pair
 
 
-def require_labels(
-    pairs: Pairs, path: str, header: Header, kind: Optional[str], columns: Columns
-) -> Iterator[Pair[str]]:
-    """`header` is known once the first pair has been read."""
-    rows, empty, chosen = 0, dict.fromkeys(TEXTS, 0), dict(columns.names)
+def require_labels(pairs: Pairs, source: Source, kind: Optional[str]) -> Iterator[Pair[str]]:
+    path, header, chosen = source.path, Header(source), dict(source.columns.names)
+    rows, empty = 0, dict.fromkeys(TEXTS, 0)
     for pair in pairs:
         rows += 1
         empty["premise"] += not pair.premise.strip()
@@ -68,7 +67,7 @@ def with_target(
     pairs: Pairs, path: str, skipped: Counter, target: Target, ranking: Optional[bool]
 ) -> Iterator[Pair[str]]:
     """With `ranking`, a pair that has no group is in its premise's."""
-    for premise, hypothesis, label, pair_id, group, line in pairs:
+    for premise, hypothesis, label, pair_id, group, line, *_ in pairs:
         try:
             value = target.value_of(clean_label(label))
         except InputError as error:

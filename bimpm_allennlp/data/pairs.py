@@ -31,6 +31,8 @@ def pair_of(instance: Instance) -> Pair[Words]:
 
 def metadata_of(pair: Pair[Words]) -> dict[str, Any]:
     metadata = {} if pair.id is None else {"id": pair.id}
+    if pair.shares is not None:
+        metadata["shares"] = pair.shares
     if pair.group is not None:
         # Ties are broken by this name, so it must say nothing about the candidate's position.
         text = " ".join(pair.hypothesis).encode(errors="replace")

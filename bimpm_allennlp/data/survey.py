@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Optional
 
 from bimpm_allennlp.data.formats.headerless import Unnamed
+from bimpm_allennlp.data.formats.source import Source
 from bimpm_allennlp.data.targets import StrayLabelError, Target, find_target
 from bimpm_runtime.columns import (
     LIKE_TEXTS,
     SCORES,
     TEXTS,
-    Columns,
     find_columns,
     how_to_name,
     listed,
@@ -23,15 +23,19 @@ from bimpm_runtime.labels import clean_label, guess_positive
 from bimpm_runtime.pairs import Pair
 
 
-@dataclass
 class Header:
-    """A file's column names, and which of them has each role."""
+    """A file's column names and which of them has each role, once a row has been read."""
 
-    names: Sequence[str] = ()
-    roles: Mapping[str, str] = field(default_factory=dict)
+    def __init__(self, source: Source) -> None:
+        self._source = source
 
-    def read(self, names: Sequence[str], columns: Columns) -> None:
-        self.names, self.roles = names, find_columns(names, columns)
+    @property
+    def names(self) -> Sequence[str]:
+        return self._source.names
+
+    @cached_property
+    def roles(self) -> Mapping[str, str]:
+        return find_columns(self.names, self._source.columns) if self.names else {}
 
     def name_of(self, role: str) -> str:
         return plain_name(self.roles.get(role, ""))

@@ -168,7 +168,8 @@ class PairClassifier(Model):
         scores, gold = logits.detach().cpu().numpy(), label.cpu().numpy()
         if np.isnan(gold[0]):  # A process with no pairs left still takes its turn.
             return 0 * logits.sum()
-        targets = logits.new_tensor(self.shares_of(gold))
+        shares = zip(metadata, self.shares_of(gold), strict=True)
+        targets = logits.new_tensor(np.array([x.get("shares", own) for x, own in shares]))
         self.scoreboard.add(self.decision, scores, gold)
         groups = [x["group"] for x in metadata if "group" in x]
         positive = self.decision.require_positive() if groups else self.decision.focus

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pandas
 import pytest
 
 from tests.support import (
@@ -81,3 +82,40 @@ def test_a_stored_archive_predicts_as_ever_from_any_folder_with_no_plugins_file(
     now, then = (read_json_lines(tmp_path / name) for name in ("out.jsonl", "predictions.jsonl"))
     assert [x["label"] for x in now] == [x["label"] for x in then]
     assert probabilities(now) == pytest.approx(probabilities(then), abs=1e-5)
+
+
+def predict_table(archive, file, output):
+    allennlp("predict", archive, file, "--output-file", output, "--silent")
+    separator = "\t" if output.suffix == ".tsv" else ","
+    return pandas.read_csv(output, sep=separator, dtype=str, keep_default_na=False)
+
+
+@pytest.mark.parametrize(("given", "written"), [("csv", "tsv"), ("parquet", "csv"), ("xlsx", "CSV")])
+def test_a_table_has_the_inputs_columns_beside_the_answer(demo, predictor, tmp_path, given, written):
+    table = pandas.DataFrame([{"Note": 'café,\t"a"\nb', **PAIR}, {"Note": "-1.5", **PAIR}])
+    save = getattr(table, f"to_{given}".replace("xlsx", "excel"))
+    save(path := tmp_path / f"in.{given}", index=False)
+    result, answer = predict_table(demo, path, tmp_path / f"out.{written}"), predictor.predict(**PAIR)
+    assert result[table.columns].values.tolist() == table.values.tolist()
+    assert list(result.predicted_label) == [answer["label"]] * 2
+    for label, probability in answer["probabilities"].items():
+        assert float(result[f"probability_{label}"][1]) == pytest.approx(probability)
+    again = predict_table(demo, tmp_path / f"out.{written}", tmp_path / "again.csv")
+    assert list(again.new_predicted_label) == list(again.predicted_label)
+
+
+def test_a_table_holds_no_formula_and_loses_no_key_or_query(demo, tmp_path):
+    texts = ["=1+1", " @SUM(A1)", "-2+3", "+x", "\t=A1"]
+    rows = [PAIR, {**PAIR, "=key": 3}, {"query": "a", "candidates": texts}]
+    file = write_json_lines(tmp_path / "in.jsonl", [*rows, {"query": "b", "candidates": []}])
+    result = predict_table(demo, file, tmp_path / "out.csv")
+    assert list(result["'=key"][:2]) == ["", "3"]
+    assert sorted(result.candidate[2:7]) == sorted(f"'{text}" for text in texts)
+    assert list(result.predicted_rank) == ["", "", *"12345", ""]
+
+
+def test_a_table_keeps_the_rows_above_a_bad_one(demo, tmp_path):
+    file = write_json_lines(tmp_path / "in.jsonl", [PAIR, {"premise": "a"}])
+    with pytest.raises(SystemExit, match="line 2"):
+        predict_table(demo, file, tmp_path / "out.csv")
+    assert len(pandas.read_csv(tmp_path / "out.csv")) == 1

@@ -20,7 +20,8 @@ class Parquet(FileFormat):
                 # Other columns, such as embeddings, may be large. Only their names are passed on.
                 blank = dict.fromkeys(file.schema_arrow.names)
                 found = find_columns(list(blank), source.columns)
-                for batch in file.iter_batches(_ROWS_AT_A_TIME, columns=[*{*found.values()}]):
+                wanted = None if source.keeps_cells else [*{*found.values()}]
+                for batch in file.iter_batches(_ROWS_AT_A_TIME, columns=wanted):
                     for row in batch.to_pylist():
                         empty = {found[text]: "" for text in TEXTS if row[found[text]] is None}
                         yield RowNumber(number := number + 1), blank | row | empty

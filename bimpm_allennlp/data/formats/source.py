@@ -3,7 +3,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Optional
@@ -25,12 +25,14 @@ _NOT_TEXT = re.compile("[\x00\udc80-\udcff]")
 
 @dataclass
 class Source:
-    """A file, what the user has said of it, and a count of what was skipped in it and why."""
+    """A file, what the user has said of it, and what one pass over it has found."""
 
     path: str
     encoding: str
     columns: Columns
-    skipped: Counter = field(default_factory=Counter)
+    keeps_cells: bool = False  # whether each request carries its whole row
+    skipped: Counter = field(default_factory=Counter)  # by reason
+    names: Sequence[str] = ()  # of the columns, once a row has been read
 
     def lines(self) -> Iterator[NumberedLine]:
         """Every kind of line end becomes `\\n`."""

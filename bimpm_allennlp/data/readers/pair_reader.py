@@ -1,7 +1,6 @@
 import codecs
 import logging
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, Optional, Union
@@ -107,7 +106,6 @@ class PairReader(DatasetReader):
         if scale or labels:
             self.kind = target or ("scores" if scale else "classes")
             self._target = Target(self.kind, list(map(str, labels or ())), scale)
-        self._header = Header()  # of the file being read
         if labels and (scale or target in NUMERIC_KINDS):
             raise ConfigurationError("labels are for classes, and a scale is for numbers")
         if target not in (None, *KINDS):
@@ -128,65 +126,61 @@ class PairReader(DatasetReader):
         if not 0 < held_out_share < 1:
             raise ConfigurationError("held_out_share must be between 0 and 1")
 
-    def read_requests(self, path: str) -> Iterator[Request]:
+    def read_requests(self, path: str, keeps_cells: bool = False) -> Iterator[Request]:
         """Every row, labelled or not, with no filter: what a prediction reads."""
-        skipped: Counter = Counter()
-        if not (rows := peekable(self.read_rows(path, skipped))):
+        source = Source(path, self.encoding, self.columns, keeps_cells)
+        if not (rows := peekable(self.read_rows(source))):
             raise InputError("has a header and no rows", path)
         yield from rows
-        if +skipped:
-            logger.warning("%s: no results for %s", path, dict(+skipped))
+        if +source.skipped:
+            logger.warning("%s: no results for %s", path, dict(+source.skipped))
 
-    def read_pairs(self, path: str, skipped: Optional[Counter] = None) -> Iterator[Pair[str]]:
-        return labelled.as_pairs(
-            self.read_rows(path, Counter() if skipped is None else skipped), path
-        )
+    def read_pairs(self, path: str) -> Iterator[Pair[str]]:
+        return labelled.as_pairs(self.read_rows(self._source(path)), path)
 
-    def read_rows(self, path: str, skipped: Counter) -> Iterator[Request]:
-        source = Source(path, self.encoding, self.columns, skipped)
-        if (file_format := FileFormat.of(path)) is not None:
-            return self._to_requests(file_format.records(source), path)
+    def read_rows(self, source: Source) -> Iterator[Request]:
+        if (file_format := FileFormat.of(source.path)) is not None:
+            return _to_requests(file_format.records(source), source)
         lines = peekable(source.lines())
         while lines and lines.peek()[1].isspace():
             next(lines)
         if not lines:
-            raise InputError("is empty", path)
-        return self.parse(lines, path, skipped)
+            raise InputError("is empty", source.path)
+        return self.parse(lines, source)
 
-    def parse(self, lines: peekable, path: str, skipped: Counter) -> Iterator[Request]:
+    def parse(self, lines: peekable, source: Source) -> Iterator[Request]:
         """A text file's numbered lines, from the first that is not blank."""
-        source = Source(path, self.encoding, self.columns, skipped)
         if holds_json(lines.peek()[1]):
-            return self._to_requests(json_records(lines, source), path)
-        return self._to_requests(delimited_records(lines, source, self.bare_quotes), path)
+            return _to_requests(json_records(lines, source), source)
+        return _to_requests(delimited_records(lines, source, self.bare_quotes), source)
 
     def survey(self, path: str, kind: Optional[str] = None) -> Task:
         """What the file asks. `kind` is a default for the target."""
-        survey, ranking = Survey(self._checked(path, Counter(), self.kind or kind)), self.ranking
+        source, kind, ranking = self._source(path), self.kind or kind, self.ranking
+        survey, header = Survey(self._checked(source, kind)), Header(source)
         if ranking is None and self.kind == "relevance":
             ranking = True
         elif ranking is None and "group" not in dict(self.columns.names):
-            ranking = survey.ranking(self._header)
+            ranking = survey.ranking(header)
         ranks = survey.has_groups if ranking is None else ranking
-        target = self._target or survey.target(self._header, self.kind or kind, ranks, path)
+        target = self._target or survey.target(header, kind, ranks, path)
         if target.kind == "matches" and self.ranking is None:
             ranking = ranks = True
-        return Task(target, ranking, ranks, is_symmetric(target, ranks, self._header))
+        return Task(target, ranking, ranks, is_symmetric(target, ranks, header))
 
     def read_labelled_pairs(self, data_path: DataPath) -> Iterator[Pair[str]]:
         """The pairs to train or evaluate on."""
-        path = file_of(data_path)
-        skipped: Counter = Counter()
+        source = self._source(path := file_of(data_path))
         target = self._target or self.survey(path).target
         if target.kind == "matches" != self.kind:  # Only training may decide to draw negatives.
             target = self.survey(path, "classes").target
-        pairs = self._filtered(path, skipped, target)
+        pairs = self._filtered(source, target)
         if isinstance(data_path, dict):
-            every = self._filtered(path, Counter(), target)
+            every = self._filtered(self._source(path), target)
             is_held_out = choose_held_out(every, self.held_out_share, self.held_out_seed, path)
             wanted = {"train": False, "held_out": True}[data_path["part"]]
             pairs = compress(pairs, (is_held == wanted for is_held in is_held_out))
-        return labelled.counted(pairs, path, skipped)
+        return labelled.counted(pairs, path, source.skipped)
 
     def text_to_instance(
         self, premise: str, hypothesis: str, label: Optional[str] = None
@@ -202,37 +196,38 @@ class PairReader(DatasetReader):
         for pair in self.shard_iterable(self.read_labelled_pairs(file_path)):
             yield to_instance(self.splitter(pair, file_of(file_path)))
 
-    def _to_requests(self, records: Iterable[Record], path: str) -> Iterator[Request]:
-        is_first = True
-        for line, record in records:
-            request = to_request(record, self.columns, path, line)
-            if is_first and isinstance(record, Mapping) and "candidates" not in record:
-                self._header.read(list(record), self.columns)
-            is_first = False
-            yield request
+    def _source(self, path: str) -> Source:
+        return Source(path, self.encoding, self.columns)
 
-    def _filtered(self, path: str, skipped: Counter, target: Target) -> Iterator[Pair[str]]:
+    def _filtered(self, source: Source, target: Target) -> Iterator[Pair[str]]:
         passing = None
         if self.questions != "all":
-            pairs = self._labelled(path, Counter(), target)
-            passing = labelled.passing_questions(pairs, self.questions, path)
-        for pair in self._labelled(path, skipped, target):
+            pairs = self._labelled(self._source(source.path), target)
+            passing = labelled.passing_questions(pairs, self.questions, source.path)
+        for pair in self._labelled(source, target):
             if passing is None or pair.group in passing:
                 yield pair
             else:
-                skipped[QUESTION_FILTERS[self.questions]] += 1
+                source.skipped[QUESTION_FILTERS[self.questions]] += 1
 
-    def _labelled(self, path: str, skipped: Counter, target: Target) -> Iterator[Pair[str]]:
-        pairs = labelled.with_target(
-            self._checked(path, skipped, target.kind), path, skipped, target, self.ranking
-        )
+    def _labelled(self, source: Source, target: Target) -> Iterator[Pair[str]]:
+        path, checked = source.path, self._checked(source, target.kind)
+        pairs = labelled.with_target(checked, path, source.skipped, target, self.ranking)
         if target.kind != "matches":
             return pairs
         every = list(pairs)
         return with_negatives(every, path) if {x.label for x in every} == {"1"} else iter(every)
 
-    def _checked(self, path: str, skipped: Counter, kind: Optional[str]) -> Iterator[Pair[str]]:
-        keep_for_rereading(path)
-        self._header = header = Header()
-        pairs = self.read_pairs(path, skipped)
-        return labelled.require_labels(pairs, path, header, kind, self.columns)
+    def _checked(self, source: Source, kind: Optional[str]) -> Iterator[Pair[str]]:
+        keep_for_rereading(source.path)
+        pairs = labelled.as_pairs(self.read_rows(source), source.path)
+        return labelled.require_labels(pairs, source, kind)
+
+
+def _to_requests(records: Iterable[Record], source: Source) -> Iterator[Request]:
+    for place, (line, record) in enumerate(records):
+        request = to_request(record, source.columns, source.path, line)
+        is_named = isinstance(record, Mapping)
+        if place == 0 and is_named and "candidates" not in record:
+            source.names = list(record)
+        yield request._replace(cells=record) if source.keeps_cells and is_named else request

@@ -29,19 +29,19 @@ class TrecQaReader(PairReader):
 
     default_questions = "clean"
 
-    def read_rows(self, path: str, skipped: Counter) -> Iterator[Request]:
-        if os.path.isdir(path):
-            return self._read_four_files(path, skipped)
-        return super().read_rows(path, skipped)
+    def read_rows(self, source: Source) -> Iterator[Request]:
+        if os.path.isdir(source.path):
+            return self._read_four_files(source.path, source.skipped)
+        return super().read_rows(source)
 
-    def parse(self, lines: peekable, path: str, skipped: Counter) -> Iterator[Request]:
+    def parse(self, lines: peekable, source: Source) -> Iterator[Request]:
         if lines.peek()[1].lstrip().startswith("<"):
-            return _parse_pseudo_xml(lines, path, skipped)
-        return super().parse(lines, path, skipped)
+            return _parse_pseudo_xml(lines, source.path, source.skipped)
+        return super().parse(lines, source)
 
     def _read_four_files(self, folder: str, skipped: Counter) -> Iterator[Pair]:
         paths = [os.path.join(folder, name) for name in _FOUR_FILES]
-        rows = zip_longest(*(Source(path, self.encoding, self.columns).lines() for path in paths))
+        rows = zip_longest(*(self._source(path).lines() for path in paths))
         for number, row in enumerate(rows, start=1):
             question, answer, label, group = cells = [x[1].strip() if x else "" for x in row]
             if not any(cells):
