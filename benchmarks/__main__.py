@@ -10,15 +10,16 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import growth, layers, prediction, reading, training
+from benchmarks import deployed, growth, layers, prediction, reading, training
 from benchmarks.bench import Bench
+from bimpm_runtime.kernels.lanes import LANES
 
 GROUPS = {
     group.__name__: group
     for group in (
         *(layers.matcher, training.train, prediction.predict, prediction.evaluate),
         *(training.train_large, prediction.predict_large, training.memory),
-        *(prediction.cross_encoder, prediction.start_up, layers.limit),
+        *(deployed.cross_encoder, deployed.cores, deployed.start_up, layers.limit),
         *(prediction.others, training.train_baselines, training.bfloat16),
         *(growth.more_pairs, growth.longer_texts, reading.formats),
     )
@@ -28,11 +29,11 @@ GROUPS = {
 def describe_machine() -> str:
     details = Path("/proc/cpuinfo")
     named = details.exists() and re.search(r"model name\s*: (.*)", details.read_text())
-    packages = ", ".join(f"{x} {version(x)}" for x in ("torch", "numba", "allennlp"))
+    packages = ", ".join(f"{x} {version(x)}" for x in ("torch", "numba", "onnxruntime", "allennlp"))
     processor = named[1] if named else platform.processor()
     return (
         f"{processor} ({torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} "
-        f"threads, float32, Python {platform.python_version()}, {packages}"
+        f"threads, kernels of {LANES} lanes, Python {platform.python_version()}, {packages}"
     )
 
 

@@ -5,15 +5,19 @@ import json
 import random
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Optional
 
 from allennlp.commands.train import TrainModel, train_model
 from allennlp.common import Params
+from more_itertools import chunked
 
 from benchmarks.stock import stock_config
 from bimpm_allennlp import QuoraReader, WikiQaReader
+from bimpm_allennlp.archives.export import export
+from bimpm_allennlp.commands.command import load_predictor
 from bimpm_runtime.pairs import Pair
 
 CONFIGS = Path(__file__).parents[1] / "training_configs"
@@ -37,6 +41,9 @@ class Bench:
     def wikiqa(self) -> list[Pair]:
         return _shuffled(WikiQaReader().read_labelled_pairs(self.source("wikiqa")))
 
+    def samples(self, size: int) -> Iterator[list[tuple[str, str]]]:
+        return chunked((pair[:2] for pair in self.quora), size)
+
     def write(self, pairs: list[Pair]) -> str:
         """In the Quora partition's format, which both sides read."""
         with tempfile.NamedTemporaryFile(
@@ -51,7 +58,7 @@ class Bench:
         overrides = {
             "train_data_path": file,
             "validation_data_path": None,
-            "model.embedder.pretrained_file": None,
+            **({} if name in ("custom", "fast") else {"model.embedder.pretrained_file": None}),
             "trainer.num_epochs": 1,
             "trainer.cuda_device": -1,
             **overrides,
@@ -72,11 +79,17 @@ class Bench:
             if name.startswith("stock"):
                 config = stock_config(file, 16, large=name == "stock_large")
             else:
-                config = self.our_config(name, file)
+                config = self.our_config(name, file, type="bimpm_allennlp.PairTraining")
+                config["dataset_reader"]["column_order"] = ["label", "premise", "hypothesis", "id"]
             train_model(Params(config), folder := self.folder / name)
             sys.excepthook = sys.__excepthook__  # AllenNLP's would log to a closed stream.
             self._archives[name] = folder / "model.tar.gz"
         return self._archives[name]
+
+    def exported(self, name: str, option: str = "") -> Path:
+        if not (folder := self.folder / f"{name}{option}.exported").exists():
+            export(load_predictor(str(self.archive(name))), folder, in_8_bits=option == "--int8")
+        return folder
 
 
 def _shuffled(pairs: Any) -> list[Pair]:

@@ -2,8 +2,10 @@
 
 import gc
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice, repeat
 from statistics import median
 
 Work = Callable[[], object]
@@ -28,13 +30,34 @@ def seconds(work: Work) -> float:
 
 
 def race(name: str, count: int, ours: Work, rivals: Mapping[str, Work], rounds: int) -> Row:
-    """A first pass warms everything up and picks the fastest rival, such as a batch size."""
-    ours()
-    best = min(rivals, key=lambda rival: seconds(rivals[rival]))
-    times = [(seconds(ours), seconds(rivals[best])) for _ in range(rounds)]
+    """On the same input in every round."""
+    ignoring = {rival: lambda _, work=work: work() for rival, work in rivals.items()}
+    return race_on_new(name, repeat(range(count)), lambda _: ours(), ignoring, rounds)
+
+
+def race_on_new(
+    name: str,
+    samples: Iterator[Sized],
+    ours: Callable,
+    rivals: Mapping[str, Callable],
+    rounds: int,
+    prepare: Callable = lambda sample: sample,
+) -> Row:
+    """
+    Each round has a sample that neither side has seen. A first one warms everything up and picks
+    the fastest rival, such as a batch size.
+    """
+    count = len(sample := next(samples))
+    ours(first := prepare(sample))
+    best = min(rivals, key=lambda rival: seconds(partial(rivals[rival], first)))
+    times = [
+        (seconds(partial(ours, given)), seconds(partial(rivals[best], given)))
+        for given in map(prepare, islice(samples, rounds))
+    ]
     ratios = [theirs / mine for mine, theirs in times]
     our_rate, their_rate = (count / median(side) for side in zip(*times, strict=True))
-    ratio = f"{median(ratios):.1f}× ({min(ratios):.1f}–{max(ratios):.1f})"
+    digits = 2 if median(ratios) < 2 else 1
+    ratio = f"{median(ratios):.{digits}f}× ({min(ratios):.{digits}f}–{max(ratios):.{digits}f})"
     return Row(name, f"{our_rate:,.0f}/s", f"{their_rate:,.0f}/s, {best}", ratio)
 
 

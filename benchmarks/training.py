@@ -8,7 +8,7 @@ from allennlp.data import DataLoader, DatasetReader, Vocabulary
 from benchmarks.bench import Bench
 from benchmarks.measure import Row, race, rate
 from benchmarks.stock import stock_config
-from bimpm_allennlp.training.bfloat16 import processor_has_bfloat16
+from bimpm_allennlp.modules.backend.large_products import processor_has_bfloat16
 from bimpm_runtime.pairs import Pair
 
 BASELINES = (

@@ -49,6 +49,7 @@ from bimpm_allennlp.modules.pretrained import EncoderStates, PieceVectors
 from bimpm_allennlp.modules.strategies import Comparison, MatchingStrategy
 from bimpm_allennlp.modules.word_embedder import WordEmbedder
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
+from bimpm_allennlp.training.augmented_loader import AugmentedLoader
 from bimpm_allennlp.training.bfloat16 import Bfloat16Trainer
 from bimpm_allennlp.training.checkpointer import RecoverableCheckpointer
 from bimpm_allennlp.training.decisions import ChooseThreshold

@@ -1,65 +1,153 @@
-"""The folder that `export-onnx` writes. Scoring it needs only onnxruntime and spaCy."""
+"""An exported folder. It holds data alone: no code, and no pickle."""
 
 import json
 import os
-from collections.abc import Sequence
+from dataclasses import asdict
+from hashlib import blake2b
 from pathlib import Path
+from typing import Any, Optional
 
 import numpy as np
 
+from bimpm_runtime.columns import Columns
 from bimpm_runtime.decision import Decision
-from bimpm_runtime.encoded import Encoded
 from bimpm_runtime.errors import InputError
-from bimpm_runtime.pairs import Words
+from bimpm_runtime.graph_network import GraphNetwork
+from bimpm_runtime.layers import joint
+from bimpm_runtime.layers.part import Part, put_together, taken_apart
+from bimpm_runtime.network import KernelNetwork, Network
+from bimpm_runtime.pairs import Pair, Words
 from bimpm_runtime.scorer import PairScorer
+from bimpm_runtime.text.pieces import PieceSplitter
 from bimpm_runtime.text.splitter import WordSplitter
-from bimpm_runtime.text.word_index import PADDING_ID, WordIndex
+from bimpm_runtime.workers import usable_cores
 
 FORMAT = 1
-MODEL_FILE, SETTINGS_FILE = "model.onnx", "text.json"
+SETTINGS_FILE, WEIGHTS_FILE, GRAPH_FILE = "text.json", "weights.npz", "model.onnx"
+Splitter = WordSplitter | PieceSplitter
 
 
-class OnnxScorer(PairScorer):
-    """The whole model is one graph, so a text is encoded only as far as its words' ids."""
+class ExportedModel(PairScorer):
+    """What `load` gives. It is pickled as the name of its folder."""
 
-    batch_size = 32
+    def __init__(
+        self,
+        folder: str | os.PathLike,
+        threads: Optional[int] = None,
+        threshold: Optional[float] = None,
+        precision: Optional[float] = None,
+        checksum: Optional[str] = None,
+    ) -> None:
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be 1 or more, not {threads}")
+        settings = _read_settings(folder := Path(folder))
+        if checksum not in (None, settings["checksum"]):
+            raise InputError("now holds another model than the one that was pickled", str(folder))
+        self._arguments = folder.resolve(), threads, threshold, precision, settings["checksum"]
+        try:
+            self._network = _open_network(folder, settings, threads or usable_cores())
+            kind = PieceSplitter if "definition" in settings["splitter"] else WordSplitter
+            self._splitter: Splitter = kind(**settings["splitter"])
+            self.columns = Columns(*map(_frozen, settings["columns"]))
+            decision = Decision(**settings["decision"])
+            if not len(decision.labels) == len(decision.offsets) == self._network.num_labels:
+                raise ValueError("its labels are not its model's")
+        except (ImportError, MemoryError):
+            raise
+        except (
+            Exception
+        ) as error:  # NumPy, zipfile, ONNX Runtime and tokenizers each have their own.
+            raise _damaged(folder, error) from error
+        self._decision = decision.as_asked(threshold, precision)
 
-    def __init__(self, folder: str | os.PathLike) -> None:
-        import onnxruntime  # An optional extra.
-
-        settings = json.loads(Path(folder, SETTINGS_FILE).read_bytes())
-        if "format" not in settings:
-            raise InputError("carries its own code: use its `bimpm_text`", str(folder))
-        if settings["format"] > FORMAT:
-            raise InputError("has a newer format. Upgrade bimpm-allennlp", str(folder))
-        self._decision = Decision(**settings["decision"])
-        self._splitter = WordSplitter(**settings["splitter"])
-        self._index = WordIndex(settings["vector_ids"], settings["character_ids"])
-        self._session = onnxruntime.InferenceSession(str(Path(folder, MODEL_FILE)))
+    def __reduce__(self) -> tuple:
+        return type(self), self._arguments
 
     @property
     def decision(self) -> Decision:
         return self._decision
 
+    @property
+    def network(self) -> Network:
+        return self._network
+
     def split(self, text: str) -> Words:
         return self._splitter.split(text)
 
-    def encode(self, texts: Sequence[Words]) -> Encoded:
-        ids = self._index(texts)
-        layers = [ids["vector_ids"][..., None], ids["spelling_keys"][..., None]]
-        return Encoded([*layers, ids["character_ids"]], ids["vector_ids"] != PADDING_ID)
-
-    def compare(self, premises: Encoded, hypotheses: Encoded) -> np.ndarray:
-        inputs = {}
-        for side, encoded in [("premise", premises), ("hypothesis", hypotheses)]:
-            vector_ids, spelling_keys, inputs[f"{side}_character_ids"] = encoded.layers
-            inputs[f"{side}_vector_ids"] = vector_ids[..., 0]
-            inputs[f"{side}_spelling_keys"] = spelling_keys[..., 0]
-        # The export drops inputs that the model does not use, such as characters.
-        used = {x.name: inputs[x.name] for x in self._session.get_inputs()}
-        return self._session.run(None, used)[0]
+    def check_length(self, pair: Pair[Words], path: Optional[str]) -> None:
+        model = getattr(self._network, "model", None)
+        for member in getattr(model, "members", [model]):
+            if isinstance(member, joint.JointTransformer):
+                member.check_length(pair, path)
 
 
-def load(folder: str | os.PathLike) -> PairScorer:
-    """An exported model, with the verbs of `PairPredictor`."""
-    return OnnxScorer(folder)
+def load(
+    folder: str | os.PathLike,
+    threads: Optional[int] = None,
+    threshold: Optional[float] = None,
+    precision: Optional[float] = None,
+) -> ExportedModel:
+    """An exported model, with the verbs of `PairPredictor`. By default, it uses every core."""
+    return ExportedModel(folder, threads, threshold, precision)
+
+
+def save_layers(folder: Path, model: Part, scorer: PairScorer, splitter: Splitter) -> None:
+    arrays: dict[str, Any] = {}
+    described = taken_apart(model, arrays)
+    np.savez(folder / WEIGHTS_FILE, **arrays)
+    write_settings(folder, scorer, splitter, model=described)
+
+
+def save_graph(
+    folder: Path, graph: bytes, index: Any, scorer: PairScorer, splitter: Splitter
+) -> None:
+    (folder / GRAPH_FILE).write_bytes(graph)
+    ids = {"vector_ids": index.vector_ids, "character_ids": index.character_ids}
+    write_settings(folder, scorer, splitter, graph_checksum=_checksum(graph), **ids)
+
+
+def write_settings(folder: Path, scorer: PairScorer, splitter: Splitter, **model: Any) -> None:
+    common = {"decision": asdict(scorer.decision), "splitter": splitter.settings()}
+    settings = {"format": FORMAT, **common, "columns": scorer.columns, **model}
+    checksum = _checksum(json.dumps(settings).encode())
+    (folder / SETTINGS_FILE).write_text(json.dumps({**settings, "checksum": checksum}))
+
+
+def _read_settings(folder: Path) -> dict[str, Any]:
+    if not (folder / SETTINGS_FILE).is_file():
+        problem = f"is not an exported folder: it has no {SETTINGS_FILE}"
+        raise InputError(f"{problem}. Write one with `bimpm-allennlp export`", str(folder))
+    try:
+        settings = dict(json.loads((folder / SETTINGS_FILE).read_bytes()))
+        is_newer = settings.get("format", 0) > FORMAT
+    except (ValueError, TypeError, RecursionError) as error:
+        raise _damaged(folder, error) from None
+    if is_newer:
+        raise InputError("has a newer format. Upgrade bimpm-allennlp", str(folder))
+    if (folder / "bimpm_text").is_dir():
+        raise InputError("carries its own code: use its `bimpm_text`", str(folder))
+    checksum = settings.pop("checksum", None)
+    if checksum != _checksum(json.dumps(settings).encode()):
+        raise _damaged(folder, f"{SETTINGS_FILE} has been changed")
+    return {**settings, "checksum": checksum}
+
+
+def _open_network(folder: Path, settings: dict[str, Any], threads: int) -> Network:
+    if "model" in settings:
+        with np.load(folder / WEIGHTS_FILE) as arrays:  # A zip file checks its own content.
+            return KernelNetwork(put_together(settings["model"], dict(arrays)), threads)
+    if _checksum(graph := (folder / GRAPH_FILE).read_bytes()) != settings["graph_checksum"]:
+        raise ValueError(f"{GRAPH_FILE} has been changed")
+    return GraphNetwork(graph, settings["vector_ids"], settings["character_ids"], threads)
+
+
+def _checksum(content: bytes) -> str:
+    return blake2b(content, digest_size=12).hexdigest()
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _damaged(folder: Path, reason: object) -> InputError:
+    return InputError(f"is damaged ({reason!s:.200}). Copy or export it again", str(folder))

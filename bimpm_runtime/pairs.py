@@ -1,5 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Optional, TypeVar
+from typing import Any, Generic, Optional, Protocol, TypeVar
 
 from typing_extensions import NamedTuple
 
@@ -22,10 +22,17 @@ class Pair(NamedTuple, Generic[Text]):
     shares: Optional[Sequence[float]] = None  # a teacher's probability for each label
 
 
-def split_pair(pair: Pair[str], split: Callable[[str], Words], path: Optional[str]) -> Pair[Words]:
-    premise = split_text(pair.premise, split, "the premise", path, pair.line)
-    hypothesis = split_text(pair.hypothesis, split, "the hypothesis", path, pair.line)
-    return Pair(premise, hypothesis, *pair[2:])
+class Splits(Protocol):
+    def split(self, text: str) -> Words: ...
+
+    def check_length(self, pair: Pair[Words], path: Optional[str]) -> None: ...
+
+
+def split_pair(pair: Pair[str], splitter: Splits, path: Optional[str]) -> Pair[Words]:
+    premise = split_text(pair.premise, splitter.split, "the premise", path, pair.line)
+    hypothesis = split_text(pair.hypothesis, splitter.split, "the hypothesis", path, pair.line)
+    splitter.check_length(words := Pair(premise, hypothesis, *pair[2:]), path)
+    return words
 
 
 def split_text(

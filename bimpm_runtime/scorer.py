@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Optional
 
 import numpy as np
@@ -6,24 +7,19 @@ from tqdm import tqdm
 
 from bimpm_runtime.columns import Columns
 from bimpm_runtime.decision import Decision
-from bimpm_runtime.encoded import Encoded
-from bimpm_runtime.errors import InputError
+from bimpm_runtime.network import Network
 from bimpm_runtime.pairs import Pair, Words, split_pair, split_text
 from bimpm_runtime.requests import Query, Request, rows_of_frame, to_request
-from bimpm_runtime.text.batching import batches_by_length
+from bimpm_runtime.workers import in_order, until_failure
 
 Answer = dict[str, Any]
-PAIRS_SORTED_TOGETHER = 8192
+Answered = tuple[Request, Answer]
 _SECONDS_BEFORE_PROGRESS_BAR = 3
 
 
 class PairScorer:
-    """
-    The verbs: plain strings in, plain results out. A subclass gives `split`, `encode`, `compare`
-    and `decision`. `batch_size` changes speed, not results.
-    """
+    """The verbs: plain strings in, plain results out. A subclass gives the first three methods."""
 
-    batch_size = 128
     columns = Columns()  # The keys of a dict are found as a file's columns are.
     progress_bar: Any = tqdm
 
@@ -31,18 +27,15 @@ class PairScorer:
     def decision(self) -> Decision:
         raise NotImplementedError
 
+    @property
+    def network(self) -> Network:
+        raise NotImplementedError
+
     def split(self, text: str) -> Words:
         raise NotImplementedError
 
     def check_length(self, pair: Pair[Words], path: Optional[str]) -> None:
         """For a model that limits the two texts together."""
-
-    def encode(self, texts: Sequence[Words]) -> Encoded:
-        raise NotImplementedError
-
-    def compare(self, premises: Encoded, hypotheses: Encoded) -> np.ndarray:
-        """The logits, (pairs, labels)."""
-        raise NotImplementedError
 
     def predict(self, premise: str, hypothesis: str) -> Answer:
         """`{"label": ..., "probabilities": {label: p}}`, or `{"score": ...}`."""
@@ -67,41 +60,28 @@ class PairScorer:
 
     def answer(self, request: Request, path: Optional[str] = None) -> Answer:
         if isinstance(request, Query):
-            return {**_id_of(request), "ranking": self._rank(request, path)}
-        return self.answer_split([self.split_pair(request, path)])[0]
+            return self._ranked(self.network, request, path)
+        return self.answer_split(self.network, [self.split_pair(request, path)])[0]
 
     def answer_each(
-        self,
-        requests: Iterable[Request],
-        path: Optional[str],
-        read_ahead: int = PAIRS_SORTED_TOGETHER,
-    ) -> Iterator[tuple[Request, Answer]]:
-        """Each request with its answer, in order. A bad one fails only after those above it."""
-        waiting: list[tuple[Pair[str], Pair[Words]]] = []
-
-        def flush() -> Iterator[tuple[Request, Answer]]:
-            ready, waiting[:] = waiting[:], []
-            answers = self.answer_split([words for _, words in ready])
-            return zip((pair for pair, _ in ready), answers, strict=True)
-
+        self, requests: Iterable[Request], path: Optional[str], read_ahead: Optional[int] = None
+    ) -> Iterator[Answered]:
+        """
+        Each request with its answer, in order. A bad one fails only after those above it.
+        With `read_ahead`, that many are answered before any more are read.
+        """
+        network = self.network
         shown = self.progress_bar(requests, unit=" rows", delay=_SECONDS_BEFORE_PROGRESS_BAR)
-        try:
-            for request in shown:
-                if isinstance(request, Query):
-                    yield from flush()
-                    yield request, self.answer(request, path)
-                else:
-                    waiting.append((request, self.split_pair(request, path)))
-                    if len(waiting) >= read_ahead:
-                        yield from flush()
-        except InputError:
-            yield from flush()
-            raise
-        yield from flush()
+        for group in [shown] if read_ahead is None else _jobs(shown, read_ahead):
+            jobs, work = _jobs(group, network.rows_in_a_job), partial(self._do, network, path)
+            for answered, failure in in_order(work, jobs, network.threads):
+                yield from answered
+                if failure:
+                    raise failure[0]
 
     def answer_rows(
-        self, requests: Iterable[Request], path: str, read_ahead: int = PAIRS_SORTED_TOGETHER
-    ) -> Iterator[tuple[Request, Answer]]:
+        self, requests: Iterable[Request], path: str, read_ahead: Optional[int] = None
+    ) -> Iterator[Answered]:
         """For a file. An answer gives its `line` there, unless its own place already does."""
         for place, (request, answer) in enumerate(self.answer_each(requests, path, read_ahead), 1):
             yield (
@@ -110,49 +90,69 @@ class PairScorer:
             )
 
     def split_pair(self, pair: Pair[str], path: Optional[str] = None) -> Pair[Words]:
-        words = split_pair(pair, self.split, path)
-        self.check_length(words, path)
-        return words
+        return split_pair(pair, self, path)
 
-    def answer_split(self, pairs: Sequence[Pair[Words]]) -> list[Answer]:
-        answers = zip(pairs, self.decision.answers(self.logits(pairs)), strict=True)
-        return [{**_id_of(pair), **answer} for pair, answer in answers]
+    def answer_split(
+        self, network: Network, pairs: Sequence[Pair[Words]], alone: bool = False
+    ) -> list[Answer]:
+        answers = zip(pairs, self.decision.answers(network.logits(pairs, None, alone)), strict=True)
+        return [x if pair.id is None else {"id": pair.id, **x} for pair, x in answers]
 
-    def logits(self, pairs: Sequence[Pair[Words]], query: Optional[Encoded] = None) -> np.ndarray:
-        """In the pairs' order. If all have one premise, it may be given encoded, as `query`."""
-        logits = np.empty((len(pairs), len(self.decision.labels)), np.float32)
-        for indices in batches_by_length(pairs, self.batch_size):
-            batch = [pairs[index] for index in indices]
-            if query is None:
-                sides = self.encode_sides(batch)
-            else:
-                sides = query.select([0] * len(batch)), self.encode([x.hypothesis for x in batch])
-            logits[indices] = self.compare(*sides)
-        return logits
+    def _do(
+        self, network: Network, path: Optional[str], job: list[Any]
+    ) -> tuple[Iterable[Answered], list[Exception]]:
+        """The answers as far as any failure, and that failure."""
+        if isinstance(job[0], Query):
+            return [(job[0], self._ranked(network, job[0], path))], []
+        failure: list[Exception] = []
+        pairs = list(until_failure((split_pair(pair, self, path) for pair in job), failure))
+        return zip(job, self.answer_split(network, pairs, alone=True), strict=False), failure
 
-    def encode_sides(self, batch: Sequence[Pair[Words]]) -> tuple[Encoded, Encoded]:
-        """Both in one pass, and a repeated text only once."""
-        # Sorted, so that swapping the sides does not even change the rounding.
-        texts = sorted({text for pair in batch for text in pair[:2]})
-        encoded, row_of = self.encode(texts), {text: row for row, text in enumerate(texts)}
-        return (
-            encoded.select([row_of[pair.premise] for pair in batch]),
-            encoded.select([row_of[pair.hypothesis] for pair in batch]),
-        )
-
-    def _rank(self, request: Query, path: Optional[str]) -> list[Answer]:
+    def _ranked(self, network: Network, request: Query, path: Optional[str]) -> Answer:
         positive, line = self.decision.require_positive(), request.line
-        query, pairs = split_text(request.query, self.split, "the query", path, line), []
-        for index, text in enumerate(request.candidates):
-            candidate = split_text(text, self.split, f"the text candidates[{index}]", path, line)
-            pairs.append(Pair(query, candidate, line=line))
-            self.check_length(pairs[-1], path)
-        logits = self.logits(pairs, self.encode([query]))
+        query = split_text(request.query, self.split, "the query", path, line)
+        encoded, count = network.encode([query]), len(request.candidates)
+
+        def logits_of(indices: range) -> np.ndarray:
+            pairs = []
+            for n in indices:
+                name = f"the text candidates[{n}]"
+                pairs.append(
+                    Pair(
+                        query,
+                        split_text(request.candidates[n], self.split, name, path, line),
+                        line=line,
+                    )
+                )
+                self.check_length(pairs[-1], path)
+            return network.logits(pairs, encoded, alone=len(indices) < count)
+
+        size = network.rows_in_a_job
+        jobs = [range(count)[start : start + size] for start in range(0, max(count, 1), size)]
+        logits = np.concatenate(list(in_order(logits_of, jobs, network.threads)))
         order = np.argsort(-self.decision.log_odds(logits, positive), kind="stable")
         order = order[: request.top_k]
-        scores = self.decision.scores(logits[order]).tolist()
-        return [{"index": n, "score": p} for n, p in zip(order.tolist(), scores, strict=True)]
+        hits = zip(order.tolist(), self.decision.scores(logits[order]).tolist(), strict=True)
+        ranking = [{"index": index, "score": score} for index, score in hits]
+        return (
+            {"ranking": ranking} if request.id is None else {"id": request.id, "ranking": ranking}
+        )
 
 
-def _id_of(request: Pair | Query) -> Answer:
-    return {} if request.id is None else {"id": request.id}
+def _jobs(requests: Iterable[Request], size: int) -> Iterator[list[Request]]:
+    """Runs of pairs, and each query by itself. If reading fails, the pairs so far come first."""
+    job: list[Request] = []
+    failure: list[Exception] = []
+    for request in until_failure(requests, failure):
+        if isinstance(request, Query):
+            yield from filter(None, [job, [request]])
+            job = []
+            continue
+        job.append(request)
+        if len(job) >= size:
+            yield job
+            job = []
+    if job:
+        yield job
+    if failure:
+        raise failure[0]

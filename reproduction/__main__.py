@@ -4,11 +4,13 @@ from pathlib import Path
 
 from allennlp.common.checks import ConfigurationError
 
-from reproduction import published, report
+from reproduction import own_data, own_data_tables, published, report
 from reproduction.runs import CONFIGS, ENSEMBLE, Run
-from reproduction.schedule import Records, complete
+from reproduction.schedule import Records, complete, complete_trials
 
+OWN_DATA = "own_data"
 GROUPS = {
+    OWN_DATA: [],  # It trains no benchmark's config.
     "paper": list(published.BIMPM),
     "table1": [name for _, name, _ in published.ABLATIONS],
     "table2": [name for _, name, _ in published.BASELINES],
@@ -36,11 +38,26 @@ def parse_arguments() -> argparse.Namespace:
     if args.vectors and not args.vectors.is_file():
         parser.error(f"{args.vectors}: there is no such file")
     names = (x.removeprefix("training_configs/").removesuffix(".jsonnet") for x in args.configs)
-    args.configs = [name for x in list(names) or GROUPS for name in GROUPS.get(x, [x])]
+    asked = list(names)
+    if OWN_DATA in asked and not args.data:
+        parser.error(f"the sets of {OWN_DATA} have no public address: give --data")
+    args.own_data = OWN_DATA in asked or (not asked and args.data and own_data.is_in(args.data))
+    args.configs = [name for x in asked or GROUPS for name in GROUPS.get(x, [x])]
     for name in args.configs:
         if name != ENSEMBLE and not (CONFIGS / f"{name}.jsonnet").is_file():
             parser.error(f"{name} is neither a group nor a config in training_configs/")
     return args
+
+
+def reproduce_own_data(args: argparse.Namespace) -> list[own_data.Trial]:
+    if not own_data.is_in(args.data):
+        raise ConfigurationError(f"{args.data} needs the folders {', '.join(own_data.DATA_SETS)}")
+    records, page = Records(args.output / "own_data.jsonl"), args.output / "own_data.md"
+    failed = complete_trials(own_data.trials(args.data.resolve(), args.seeds), records, args.jobs)
+    if finished := list(records.read().values()):
+        page.write_text("\n".join(own_data_tables.tables(finished)), encoding="utf-8")
+        print(f"The tables for own data are in {page}.")
+    return failed
 
 
 def main() -> None:
@@ -55,7 +72,8 @@ def main() -> None:
     ]
     records = Records(args.output / "records.jsonl")
     try:
-        failed = complete(runs, records, args.jobs, timed=not args.untimed)
+        failed: list = reproduce_own_data(args) if args.own_data else []
+        failed += complete(runs, records, args.jobs, timed=not args.untimed) if runs else []
     except ConfigurationError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

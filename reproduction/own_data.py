@@ -1,123 +1,203 @@
-"""The recipes for own data, beside the untrained encoder's cosine, on small public sets."""
+"""The recipes for own data, beside what people would use instead, on small public sets."""
 
-import argparse
-import multiprocessing
+import json
+import logging
+import random
+import re
+import string
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any, NamedTuple, Optional
 
 from allennlp.commands.train import train_model_from_file
 from allennlp.data import DataLoader
 from allennlp.models.archival import load_archive
-from allennlp.training.util import evaluate
+from torch import Tensor, nn
+from transformers import set_seed
 
+from bimpm_allennlp import (
+    Comparison,
+    MatchingStrategy,
+    MultiPerspectiveCosine,
+    PairEvaluator,
+    PairPredictor,
+    PairReader,
+)
 from bimpm_allennlp.metrics.classification import calibration_bins
 from reproduction.runs import CONFIGS, Record
-from reproduction.schedule import Records, prepare_worker
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class DataSet(NamedTuple):
     files: str  # with a place for train, dev and test
     measure: str
     reader: dict[str, Any]
+    has_duplicates: bool = False
 
 
 DATA_SETS = {
-    "products": DataSet("products/%s.csv", "f1", {}),
+    "products": DataSet("products/%s.csv", "f1", {}, True),
     "sick": DataSet("sick/%s.txt", "accuracy", {"columns": {"label": "entailment_judgment"}}),
-    "mrpc": DataSet("mrpc/%s.tsv", "accuracy", {}),
+    "mrpc": DataSet("mrpc/%s.tsv", "accuracy", {}, True),
     "stsb": DataSet(
         "stsb/%s.csv", "spearman", {"column_order": [*[""] * 4, "label", "premise", "hypothesis"]}
     ),
     "wikiqa": DataSet("wikiqa/%s.tsv", "map", {"questions": "answered"}),
-    "paws": DataSet("paws/%s.tsv", "accuracy", {}),
+    "paws": DataSet("paws/%s.tsv", "accuracy", {}, True),
+    "quora": DataSet(
+        "quora/%s.tsv",
+        "accuracy",
+        {"column_order": ["label", "premise", "hypothesis", "id"], "max_instances": 2000},
+        True,
+    ),
 }
-# Each is a config and its overrides. With no learning, the model stays at the cosine's answer.
-SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
+# Each is a config and its overrides.
+OURS: dict[str, tuple[str, dict[str, Any]]] = {
     "custom": ("custom", {}),
     "fast": ("fast", {}),
-    "cosine": ("custom", {"trainer.num_epochs": 1, "trainer.optimizer.lr": 0}),
+    "no_matcher": ("custom", {"model.word_matcher.strategies": [f"{__name__}.TokenAlone"]}),
 }
+PEERS = ("cosine", "cross_encoder")
 
 
-def measure(system: str, name: str, seed: int, data: Path) -> Record:
-    (config, overrides), data_set = SYSTEMS[system], DATA_SETS[name]
-    train, dev, test = (data / (data_set.files % part) for part in ("train", "dev", "test"))
-    settings = {
-        **{f"dataset_reader.{key}": value for key, value in data_set.reader.items()},
-        **dict.fromkeys(["random_seed", "numpy_seed", "pytorch_seed"], seed),
-        "train_data_path": str(train),
-        "validation_data_path": str(dev) if dev.exists() else None,
-    }
-    with tempfile.TemporaryDirectory() as folder:
+class TokenAlone(MatchingStrategy):
+    """The ablation: as many features from the same states, with no look at the other text."""
+
+    def __init__(self, cosine: MultiPerspectiveCosine, hidden_size: int = 75) -> None:
+        super().__init__(cosine)
+        self.layer = nn.Linear(cosine.weights.shape[2], hidden_size)
+
+    def get_output_dim(self) -> int:
+        return self.layer.out_features
+
+    def forward(self, pair: Comparison) -> Tensor:
+        return self.layer(pair.p).relu()
+
+
+@dataclass
+class Trial:
+    """One system on one set, at one seed."""
+
+    system: str
+    set_name: str
+    seed: int
+    data: Path
+
+    def __str__(self) -> str:
+        return f"{self.name}, seed {self.seed}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.system}/{self.set_name}"
+
+    @property
+    def data_set(self) -> DataSet:
+        return DATA_SETS[self.set_name]
+
+    def file(self, part: str) -> str:
+        return str(self.data / (self.data_set.files % part))
+
+    def finish(self) -> Record:
+        logging.getLogger().handlers.clear()
+        figures = self._of_the_peer() if self.system in PEERS else self._of_ours()
+        rounded = {name: round(x, 5) for name, x in figures.items() if x is not None}
+        return {"config": self.name, "seed": self.seed, **rounded}
+
+    def _of_the_peer(self) -> dict[str, Any]:
+        from reproduction import peers  # Only now, because sentence-transformers is slow to import.
+
+        start, reader = time.process_time(), PairReader(**self.data_set.reader)
+
+        def read(path: Any) -> list:
+            return list(reader.read_labelled_pairs(path))[: reader.max_instances]
+
+        parts: list[Any] = [self.file("train"), self.file("dev")]
+        if not Path(parts[1]).exists():
+            parts = [{"file": parts[0], "part": part} for part in ("train", "held_out")]
+        set_seed(self.seed)
+        kind = peers.Cosine if self.system == "cosine" else peers.TunedCrossEncoder
+        peer = kind(ENCODER, reader.survey(self.file("train")).target)
+        peer.fit(*map(read, parts))
+        seconds = round(time.process_time() - start)
+        measures = peer.measure(read(self.file("test")))
+        return {"test": measures[self.data_set.measure], "training_seconds": seconds}
+
+    def _of_ours(self) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            seconds = self.train(Path(folder))
+            return {**self.score(Path(folder)), "training_seconds": seconds}
+
+    def train(self, folder: Path) -> int:
+        """The seconds of processor time from the file to the archive."""
+        (config, overrides), dev = OURS[self.system], self.file("dev")
+        settings = {
+            **{f"dataset_reader.{key}": value for key, value in self.data_set.reader.items()},
+            **dict.fromkeys(["random_seed", "numpy_seed", "pytorch_seed"], self.seed),
+            "model.embedder.model_name": ENCODER,
+            "train_data_path": self.file("train"),
+            "validation_data_path": dev if Path(dev).exists() else None,
+        }
         start = time.process_time()
         train_model_from_file(CONFIGS / f"{config}.jsonnet", folder, settings | overrides)
-        seconds = time.process_time() - start
-        archive: Any = load_archive(Path(folder, "model.tar.gz"))
-    loader = DataLoader.from_params(
-        archive.config["validation_data_loader"], reader=archive.dataset_reader, data_path=test
-    )
-    loader.index_with(archive.model.vocab)
-    return {
-        "config": f"{system}/{name}",
-        "seed": seed,
-        "test": round(evaluate(archive.model, loader)[data_set.measure], 5),
-        "calibration_error": _calibration_error(archive.model),
-        "training_seconds": round(seconds),
-    }
+        return round(time.process_time() - start)
+
+    def score(self, folder: Path) -> dict[str, Any]:
+        archive: Any = load_archive(folder / "model.tar.gz")
+        model, reader = archive.model, archive.dataset_reader
+        loader = DataLoader.from_params(
+            archive.config["validation_data_loader"], reader=reader, data_path=self.file("test")
+        )
+        loader.index_with(model.vocab)
+        return {
+            "dev": json.loads((folder / "metrics.json").read_text())["best_validation_score"],
+            "test": PairEvaluator()(model, loader)[self.data_set.measure],
+            "calibration_error": _calibration_error(model),
+            "kept_after_a_typo": self._kept_after_a_typo(PairPredictor(model, reader)),
+        }
+
+    def _kept_after_a_typo(self, predictor: PairPredictor) -> Optional[float]:
+        """Of the duplicates that the model finds among the first 500."""
+        if not self.data_set.has_duplicates or self.system not in ("custom", "fast"):
+            return None
+        every = predictor.reader.read_labelled_pairs(self.file("test"))
+        pairs = [pair[:2] for pair in every if pair.label == "1"][:500]
+        answers, rng = predictor.predict_many(pairs), random.Random(0)
+        found = [pair for pair, x in zip(pairs, answers, strict=True) if x["label"] == "1"]
+        again = predictor.predict_many((first, _mistyped(second, rng)) for first, second in found)
+        return sum(answer["label"] == "1" for answer in again) / len(found) if found else None
+
+
+def _mistyped(text: str, rng: random.Random) -> str:
+    """Not training's kind of typo: any letter of any word of three or more may be hit."""
+    places = [n for word in re.finditer("[A-Za-z]{3,}", text) for n in range(*word.span())]
+    if not places:
+        return text
+    n, stray = rng.choice(places), rng.choice(string.ascii_lowercase)
+    letter, following = text[n], text[n + 1 : n + 2]
+    slips = following, following + letter, stray + following, letter + stray + following
+    return text[:n] + rng.choice(slips) + text[n + 2 :]
 
 
 def _calibration_error(model: Any) -> Optional[float]:
     if model.target != "classes":
         return None
     scores = model.scoreboard.last
-    return round(
-        calibration_bins(model.decision.probabilities(scores.logits), scores.targets)[1], 4
-    )
+    return calibration_bins(model.decision.probabilities(scores.logits), scores.targets)[1]
 
 
-def table(records: list[Record]) -> str:
-    def cell(system: str, name: str) -> str:
-        runs = [x for x in records if x["config"] == f"{system}/{name}"]
-        if not runs:
-            return "not run"
-        figures = [x["test"] for x in runs]
-        text = f"{fmean(figures):.3f}" + (f" ± {stdev(figures):.3f}" if len(runs) > 1 else "")
-        seconds = f" ({fmean(x['training_seconds'] for x in runs):.0f} s)"
-        return text.replace("0.", ".") + seconds * (system != "cosine")
-
-    rows = [["Set", "Measure", "Cosine", "`custom`", "`fast`"], ["---"] * 5]
-    for name, data_set in DATA_SETS.items():
-        cells = (cell(system, name) for system in ("cosine", "custom", "fast"))
-        rows.append([name, f"`{data_set.measure}`", *cells])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+def is_in(data: Path) -> bool:
+    return all((data / (x.files % "train")).is_file() for x in DATA_SETS.values())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m reproduction.own_data", description=__doc__)
-    parser.add_argument("data", type=Path, help=f"a folder that has {', '.join(DATA_SETS)}")
-    parser.add_argument("--seeds", type=int, default=3, help="uses seeds 1 to this (3)")
-    parser.add_argument("--jobs", type=int, default=2, help="runs side by side, a thread each (2)")
-    parser.add_argument("--output", type=Path, default=Path("runs/results/own_data.jsonl"))
-    args = parser.parse_args()
-    records = Records(args.output)
-    waiting = [
-        (system, name, seed)
-        for seed in range(1, args.seeds + 1)
-        for system in SYSTEMS
+def trials(data: Path, seeds: int) -> list[Trial]:
+    """The cosine draws nothing at random, and the other comparisons are slow, so they get one."""
+    return [
+        Trial(system, name, seed, data)
+        for seed in range(1, seeds + 1)
+        for system in (*OURS, *PEERS)
         for name in DATA_SETS
-        if (f"{system}/{name}", seed) not in records.read() and (system != "cosine" or seed == 1)
+        if system in ("custom", "fast") or seed == 1
     ]
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(args.jobs, context, prepare_worker, (1,)) as pool:
-        for finished in as_completed(pool.submit(measure, *run, args.data) for run in waiting):
-            records.save(finished.result())
-            print(finished.result(), flush=True)
-    print(table(list(records.read().values())))
-
-
-if __name__ == "__main__":
-    main()

@@ -36,6 +36,7 @@ MAIN = [
     name
     for data in BIMPM
     for name in (data, f"strong/{data}")
-    + (f"transformer/{data}", f"transformer/{data}_without_matcher") * data.endswith("qa")
+    + (f"transformer/{data}_with_matcher", f"transformer/{data}_without_matcher")
+    * data.endswith("qa")
 ]
 IN_A_TABLE = {*MAIN, *(name for _, name, _ in ABLATIONS + BASELINES + ENTAILMENT + PERSPECTIVES)}

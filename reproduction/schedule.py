@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from allennlp.common.checks import ConfigurationError
 from filelock import FileLock
 
+from reproduction.own_data import Trial
 from reproduction.runs import Record, Run
+
+Job = TypeVar("Job", Run, Trial)
 
 
 class Records:
@@ -70,6 +73,18 @@ def complete(runs: Sequence[Run], records: Records, jobs: int, timed: bool = Tru
     return failed
 
 
+def complete_trials(trials: Sequence[Trial], records: Records, jobs: int) -> list[Trial]:
+    """The same for the recipes for own data. Each has one thread, as their times are compared."""
+    finished = records.read()
+    waiting = [trial for trial in trials if (trial.name, trial.seed) not in finished]
+    print(f"{len(trials) - len(waiting)} of {len(trials)} trials are already finished.")
+    failed: list[Trial] = []
+    for trial, record in _in_processes(Trial.finish, waiting, jobs, 1, failed):
+        records.save(record)
+        print(f"{trial} is finished.", flush=True)
+    return failed
+
+
 def _refuse_other_settings(runs: Sequence[Run], finished: dict, path: Path) -> None:
     """A mean or a comparison over runs that saw different data or settings would mean nothing."""
     by_benchmark = {run.benchmark.title: run for run in runs}
@@ -83,11 +98,11 @@ def _refuse_other_settings(runs: Sequence[Run], finished: dict, path: Path) -> N
 
 
 def _in_processes(
-    work: Callable[[Run], Any], runs: list[Run], jobs: int, threads: int, failed: list[Run]
-) -> Iterator[tuple[Run, Any]]:
+    work: Callable[[Job], Any], runs: list[Job], jobs: int, threads: int, failed: list[Job]
+) -> Iterator[tuple[Job, Any]]:
     """A failed run is named and costs no other its result."""
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(jobs, context, prepare_worker, (threads,)) as pool:
+    with ProcessPoolExecutor(jobs, context, _prepare_worker, (threads,)) as pool:
         futures = {pool.submit(work, run): run for run in runs}
         try:
             for future in as_completed(futures):
@@ -106,7 +121,7 @@ def _in_processes(
             raise
 
 
-def prepare_worker(threads: int) -> None:
+def _prepare_worker(threads: int) -> None:
     torch.set_num_threads(threads)
     # Each run's folder has its log.
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115

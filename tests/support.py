@@ -16,6 +16,8 @@ from allennlp.commands.train import train_model
 from allennlp.common import Params
 from sklearn.metrics import accuracy_score, average_precision_score
 
+from bimpm_allennlp import plain_torch
+
 ROOT = Path(__file__).parents[1]
 FORMATS = ROOT / "fixtures/formats"
 VECTORS = ROOT / "fixtures/vectors.txt"
@@ -145,3 +147,9 @@ def write_json_lines(path, records):
 
 def probabilities(results):
     return [p for result in results for _, p in sorted(result["probabilities"].items())]
+
+
+def in_plain_torch(predictor, pairs):
+    """The probabilities by the model's definition."""
+    with plain_torch():
+        return probabilities(predictor.predict_many(pairs))

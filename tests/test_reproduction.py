@@ -5,7 +5,7 @@ import pytest
 from allennlp.common.checks import ConfigurationError
 from allennlp.training import GradientDescentTrainer
 
-from reproduction import own_data, report, schedule
+from reproduction import own_data, own_data_tables, report, schedule
 from reproduction.runs import Run
 from reproduction.schedule import Records, complete
 from tests.support import FORMATS, ROOT, evaluate, metrics_of, read_json_lines
@@ -96,5 +96,19 @@ def test_the_results_page_shows_the_kept_records(name, first):
 
 
 def test_the_results_page_shows_the_kept_records_of_the_own_data_recipes():
-    table = own_data.table(read_json_lines(ROOT / "docs/results/own_data.jsonl"))
-    assert table in (ROOT / "docs/results.md").read_text()
+    for table in own_data_tables.tables(read_json_lines(ROOT / "docs/results/own_data.jsonl")):
+        assert table in (ROOT / "docs/results.md").read_text()
+
+
+@pytest.mark.parametrize("system", [*own_data.PEERS, "no_matcher", "fast"])
+def test_each_system_is_scored_on_the_test_file(system, tmp_path, monkeypatch, tiny_bert):
+    monkeypatch.setattr("reproduction.peers.LEARNING_RATE", 0.03)
+    monkeypatch.setattr(own_data, "ENCODER", str(tiny_bert))
+    monkeypatch.setattr("logging.root.handlers", [])
+    (tmp_path / "mrpc").mkdir()
+    rows = [("a", "a", 1), ("a", "why to see", 0)] * 40
+    for part, flip in ("train", 0), ("dev", 0), ("test", 1):
+        lines = (f"{x}\t{y}\t{label ^ flip}\n" for x, y, label in rows)
+        (tmp_path / f"mrpc/{part}.tsv").write_text("text1\ttext2\tlabel\n" + "".join(lines))
+    record = own_data.Trial(system, "mrpc", 1, tmp_path).finish()
+    assert (record["config"], record["test"]) == (f"{system}/mrpc", 0)

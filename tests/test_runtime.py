@@ -21,11 +21,12 @@ print(sorted({"torch", "allennlp", "bimpm_allennlp", "numba"} & set(sys.modules)
 @pytest.mark.parametrize("name", ["large", "siamese_cnn", "ldc", "ensemble", "transformer_joint"])
 def test_texts_encoded_apart_then_joined_stored_and_sliced_score_as_ever(name, tmp_path):
     model = PairPredictor.from_path(FORMAT_1 / f"{name}.tar.gz", import_plugins=False)
+    network = model.in_torch
     texts = [model.split(text) for pair in AWKWARD_PAIRS for text in pair]
-    Encoded.join([model.encode(texts[:3]), model.encode(texts[3:7])]).save(tmp_path / "stored")
-    rest = model.encode(texts[7:]).map(np.asarray)
+    Encoded.join([network.encode(texts[:3]), network.encode(texts[3:7])]).save(tmp_path / "stored")
+    rest = network.encode(texts[7:]).map(np.asarray)
     every = Encoded.join([Encoded.load(tmp_path / "stored"), rest])
-    logits = model.compare(every.select([0, 2, 4, 6, 8]), every.select([1, 3, 5, 7, 9]))
+    logits = network.compare(every.select([0, 2, 4, 6, 8]), every.select([1, 3, 5, 7, 9]))
     for answer, pair in zip(model.decision.answers(logits), AWKWARD_PAIRS, strict=True):
         expected = model.predict(*pair)["probabilities"]
         assert answer["probabilities"] == pytest.approx(expected, abs=1e-5)

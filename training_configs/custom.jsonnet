@@ -3,6 +3,7 @@
 // With no validation_data_path, a tenth of the file is held out.
 (import 'custom_words.jsonnet') + {
   dataset_reader+: { tokenizer: { type: 'bimpm_allennlp.PieceTokenizer' } },
+  data_loader+: { type: 'bimpm_allennlp.AugmentedLoader', typos: 0.4, negatives: 0.15 },
   validation_data_loader+: { batch_size: 64 },
   model: {
     type: 'bimpm_allennlp.BiMPMFromCosine',
@@ -24,7 +25,6 @@
     dropout_before_matching: false,
   },
   trainer+: {
-    num_epochs: 4,
     callbacks: [{ type: 'bimpm_allennlp.ChooseThreshold', always_calibrate: true }],
   },
 }

@@ -1,17 +1,25 @@
 import json
 from os import PathLike
+from statistics import fmean
 from typing import Any, Optional, Union
 
+import numpy as np
+import torch
 from allennlp.commands import evaluate
+from allennlp.common import Tqdm
 from allennlp.data import DataLoader
 from allennlp.evaluation import Evaluator, SimpleEvaluator
 from allennlp.models import Model
 
+from bimpm_allennlp.data.loader import PairLoader
 from bimpm_allennlp.data.readers.pair_reader import PairReader, file_of
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.outputs import refuse_inputs_as_outputs, writing
+from bimpm_allennlp.predictors.networks import Twin
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.running import variables_of
+from bimpm_runtime.pairs import Pair, Words
+from bimpm_runtime.workers import in_order
 
 Output = Union[str, PathLike, None]
 
@@ -35,15 +43,14 @@ class PairEvaluator(SimpleEvaluator):
     ) -> dict[str, Any]:
         _check_outputs(model)
         reader, data_path = (getattr(data_loader, name, None) for name in ("reader", "data_path"))
-        measure: Any = super().__call__
         if predictions_output_file is None:
-            metrics = measure(model, data_loader, batch_weight_key)
+            metrics = self._measure(model, data_loader, batch_weight_key)
         elif isinstance(model, PairClassifier) and isinstance(reader, PairReader) and data_path:
-            metrics = measure(model, data_loader, batch_weight_key)
+            metrics = self._measure(model, data_loader, batch_weight_key)
             _write_predictions(model, reader, file_of(data_path), predictions_output_file)
         else:  # Only AllenNLP knows how to write out another model's batches.
             with writing(predictions_output_file) as file:
-                metrics = measure(model, data_loader, batch_weight_key, None, file.name)
+                metrics = super().__call__(model, data_loader, batch_weight_key, None, file.name)
         figures = json.dumps(metrics, indent=2)
         if metrics_output_file is not None:
             with writing(metrics_output_file) as file:
@@ -51,6 +58,26 @@ class PairEvaluator(SimpleEvaluator):
         if variables_of(evaluate.evaluate_from_args) is not None:
             print(figures)
         return metrics
+
+    def _measure(self, model: Model, loader: Any, weight_key: Optional[str]) -> dict[str, Any]:
+        """AllenNLP's own figures, from the predictor's kernels where they apply."""
+        network = None
+        if isinstance(model, PairClassifier) and type(loader) is PairLoader and not weight_key:
+            network = Twin(model.eval(), loader.reader).network()
+        if network is None or not isinstance(model, PairClassifier):
+            return super().__call__(model, loader, weight_key)
+
+        def scored(batch: list[Pair[Words]]) -> tuple[list[Pair[Words]], np.ndarray]:
+            return batch, network.logits(batch, alone=True)
+
+        losses = []
+        for batch, logits in Tqdm.tqdm(
+            in_order(scored, loader.batches_of_pairs(), network.threads)
+        ):
+            with torch.no_grad():
+                loss = model.learn_from(torch.from_numpy(logits), **loader.targets_of(batch))
+            losses.append(loss.item())
+        return {**model.get_metrics(reset=True), "loss": fmean(losses)}
 
 
 def _check_outputs(model: Model) -> None:

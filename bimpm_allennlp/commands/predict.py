@@ -27,7 +27,7 @@ from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.running import variables_of
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.requests import Request
-from bimpm_runtime.scorer import PAIRS_SORTED_TOGETHER, Answer
+from bimpm_runtime.scorer import Answer
 
 _STOCK_MANAGER = predict._PredictManager
 
@@ -56,7 +56,7 @@ class PairManager(predict._PredictManager):
             return super().run()  # Only that other reader knows the file's format.
         path = self._input_file
         # Whoever writes to standard input may be waiting for the answer.
-        read_ahead = self._batch_size if path == STANDARD_INPUT else PAIRS_SORTED_TOGETHER
+        read_ahead = self._batch_size if path == STANDARD_INPUT else None
         separator = SEPARATORS.get(Path(self._output_path or "").suffix.lower())
         requests = predictor.reader.read_requests(path, keeps_cells=separator is not None)
         answers = predictor.answer_rows(requests, path, read_ahead)

@@ -10,7 +10,7 @@ import torch.distributed as dist
 from allennlp.common import Tqdm
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import is_distributed
-from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
+from allennlp.data import DataLoader, DatasetReader, Instance, TextFieldTensors, Vocabulary
 from allennlp.nn.util import move_to_device
 from more_itertools import chunked, map_reduce
 
@@ -109,17 +109,26 @@ class PairLoader(DataLoader):
         return self._length
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self._tensors, self.batches_of_pairs())
+
+    def batches_of_pairs(self) -> Iterator[list[Pair[Words]]]:
         self._epoch += 1
-        return map(self._tensors, self._turns(self._epoch - 1))
+        return self._turns(self._epoch - 1)
+
+    def targets_of(self, batch: list[Pair[Words]]) -> dict[str, Any]:
+        labels: Any = self._vocabulary().get_token_to_index_vocabulary("labels")
+        label = torch.tensor([labels.get(x.label, x.label) for x in batch], device=self._device)
+        return {"label": label, "metadata": list(map(metadata_of, batch))}
 
     def _read(self) -> Iterator[Pair[Words]]:
         path = file_of(self.data_path)
-        for pair in islice(
-            self.reader.read_labelled_pairs(self.data_path), self.reader.max_instances
-        ):
+        for pair in self._read_written():
             if self.keep_groups and pair.group is None:
                 raise InputError("keep_groups needs a question or group column", path, pair.line)
             yield self.reader.splitter(pair, path)
+
+    def _read_written(self) -> Iterator[Pair[str]]:
+        return islice(self.reader.read_labelled_pairs(self.data_path), self.reader.max_instances)
 
     def _parts(self) -> Iterator[list[Pair[Words]]]:
         if self.max_pairs_in_memory is None:
@@ -175,13 +184,17 @@ class PairLoader(DataLoader):
         return [index for indices in by_label.values() for index in indices[: self.max_per_label]]
 
     def _tensors(self, batch: list[Pair[Words]]) -> dict[str, Any]:
+        return {
+            "premise": self._index([x.premise for x in batch]),
+            "hypothesis": self._index([x.hypothesis for x in batch]),
+            **self.targets_of(batch),
+        }
+
+    def _index(self, texts: Sequence[Words]) -> TextFieldTensors:
+        tensors = index_sentences(texts, self.reader.token_indexers, self._vocabulary())
+        return move_to_device(tensors, self._device)
+
+    def _vocabulary(self) -> Vocabulary:
         if self._vocab is None:
             raise ValueError("call index_with(vocab) before iterating")
-        indexers = self.reader.token_indexers
-        labels: Any = self._vocab.get_token_to_index_vocabulary("labels")
-        tensors = {
-            "premise": index_sentences([x.premise for x in batch], indexers, self._vocab),
-            "hypothesis": index_sentences([x.hypothesis for x in batch], indexers, self._vocab),
-            "label": torch.tensor([labels.get(x.label, x.label) for x in batch]),
-        }
-        return {**move_to_device(tensors, self._device), "metadata": list(map(metadata_of, batch))}
+        return self._vocab

@@ -1,6 +1,5 @@
 """A pretrained encoder's own word pieces, in the place of words."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,13 +7,10 @@ import numpy as np
 import torch
 from allennlp.common import cached_transformers
 from allennlp.data import Token, TokenIndexer, Tokenizer, Vocabulary
-from tokenizers import Tokenizer as Splitter
 
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.pairs import Words
-from bimpm_runtime.text.splitter import within_limit
-
-_PART = 2**17  # characters: far more than the usual limit of pieces spans
+from bimpm_runtime.text.pieces import PieceSplitter
 
 
 def load_tokenizer(model_name: str) -> Any:
@@ -22,6 +18,12 @@ def load_tokenizer(model_name: str) -> Any:
         return cached_transformers.get_tokenizer(model_name)
     except (OSError, ValueError) as error:
         raise cannot_load(model_name, error) from None
+
+
+def marks_of(tokenizer: Any) -> tuple[list[int], list[int]]:
+    """The special pieces before a text, and those after it."""
+    marked = tokenizer.build_inputs_with_special_tokens([-1])
+    return marked[: marked.index(-1)], marked[marked.index(-1) + 1 :]
 
 
 def cannot_load(model_name: str, error: Exception) -> InputError:
@@ -41,23 +43,11 @@ class PieceTokenizer(Tokenizer):
     """
 
     def __init__(self, model_name: str, max_tokens: int = 4096, truncate: bool = False) -> None:
-        # A copy, because a saved tokenizer may be set to cut or pad every text.
-        self.pieces = Splitter.from_str(load_tokenizer(model_name).backend_tokenizer.to_str())
-        self.pieces.no_truncation()
-        self.pieces.no_padding()
-        self.model_name, self.max_tokens, self.truncate = model_name, max_tokens, truncate
-
-    def split(self, text: str) -> Words:
-        text = " ".join(text.encode(errors="replace").decode().split())  # no lone surrogates
-        # In parts, so that a text far past the limit is refused without being split.
-        parts = (text[n : n + _PART] for n in range(0, len(text), _PART))
-        ids = (n for x in parts for n in self.pieces.encode(x, add_special_tokens=False).ids)
-        # Interned, so that the pairs held for training share their pieces.
-        pieces = (sys.intern(self.pieces.id_to_token(number)) for number in ids)
-        return within_limit(pieces, self.max_tokens, self.truncate)
+        definition = load_tokenizer(model_name).backend_tokenizer.to_str()
+        self.splitter = PieceSplitter(definition, max_tokens, truncate)
 
     def tokenize(self, text: str) -> list[Token]:
-        return [Token(piece) for piece in self.split(text)]
+        return [Token(piece) for piece in self.splitter.split(text)]
 
 
 class PieceIndexer(TokenIndexer):
@@ -65,13 +55,13 @@ class PieceIndexer(TokenIndexer):
 
     def __init__(self, tokenizer: PieceTokenizer) -> None:
         super().__init__()
-        self._ids = tokenizer.pieces.get_vocab()
+        self.ids = tokenizer.splitter.tokenizer.get_vocab()
 
     def index_batch(self, texts: Sequence[Words], _: Vocabulary) -> dict[str, torch.Tensor]:
         lengths = np.array([len(text) for text in texts])
         mask = np.arange(max(lengths.max(), 1)) < lengths[:, None]
         ids = np.zeros(mask.shape, np.int64)
-        ids[mask] = [self._ids[piece] for text in texts for piece in text]
+        ids[mask] = [self.ids[piece] for text in texts for piece in text]
         return {"piece_ids": torch.from_numpy(ids), "mask": torch.from_numpy(mask)}
 
     def count_vocab_items(self, token: Token, counter: dict[str, dict[str, int]]) -> None:

@@ -4,8 +4,8 @@ from allennlp.common import cached_transformers
 from allennlp.data import Token, Tokenizer
 
 from bimpm_allennlp.data.pieces import PieceTokenizer
-from bimpm_runtime.errors import InputError
 from bimpm_runtime.pairs import Pair, Words, split_pair
+from bimpm_runtime.text.pieces import require_room
 from bimpm_runtime.text.splitter import WordSplitter
 
 
@@ -34,27 +34,14 @@ class PairSplitter:
         self._pieces = cached_transformers.get_tokenizer(must_fit) if must_fit else None
 
     def __call__(self, pair: Pair[str], path: Optional[str] = None) -> Pair[Words]:
-        words = split_pair(pair, self.split, path)
-        self.check_length(words, path)
-        return words
+        return split_pair(pair, self, path)
 
     def split(self, text: str) -> Words:
-        if isinstance(self._tokenizer, WordTokenizer):
+        if isinstance(self._tokenizer, (WordTokenizer, PieceTokenizer)):
             return self._tokenizer.splitter.split(text)
-        if isinstance(self._tokenizer, PieceTokenizer):
-            return self._tokenizer.split(text)
         return tuple(token.text or "" for token in self._tokenizer.tokenize(text))
 
     def check_length(self, pair: Pair[Words], path: Optional[str]) -> None:
         if (pieces := self._pieces) is not None:
             joined = pieces([pair[0]], [pair[1]], is_split_into_words=True, verbose=False)
             require_room(len(joined["input_ids"][0]), pieces.model_max_length, path, pair.line)
-
-
-def require_room(
-    count: int, limit: int, path: Optional[str] = None, line: Optional[int] = None
-) -> None:
-    if count > limit:
-        problem = f"a pair has {count} word pieces, and the transformer reads {limit}"
-        advice = "Shorten it, or set the tokenizer's max_tokens and truncate"
-        raise InputError(f"{problem}. {advice}", path, line)

@@ -28,15 +28,15 @@ def rare_classes(gold: np.ndarray, num_labels: int) -> list[int]:
 def best_threshold(scores: np.ndarray, positive: np.ndarray, measure: str) -> float:
     """
     The t for which `scores > t` has the best "accuracy" or "f1". Of equals, the nearest to 0.
+    `positive` says whether each pair is, or how likely it is to be.
 
     It lies midway between two scores, so that rounding does not change a decision.
     """
-    distinct = np.unique(scores).astype(np.float64)
+    distinct, order = np.unique(scores).astype(np.float64), np.argsort(scores)
     thresholds = np.append((distinct[1:] + distinct[:-1]) / 2, 0.0)
-    hits, false_alarms = (
-        len(side) - np.sort(side).searchsorted(thresholds, side="right")
-        for side in (scores[positive], scores[~positive])
-    )
+    below = scores[order].searchsorted(thresholds, side="right")
+    hits = positive.sum() - np.append(0, positive[order].cumsum())[below]
+    false_alarms = len(scores) - below - hits
     if measure == "f1":
         quality = hits / np.maximum(hits + false_alarms + positive.sum(), 1)
     else:

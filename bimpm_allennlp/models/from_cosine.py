@@ -43,6 +43,10 @@ class BiMPMFromCosine(BiMPM):
             *(Encoded(x.layers[:-1], x.mask) for x in (p, q))
         )
 
+    def directions(self, text: TextFieldTensors) -> Tensor:
+        """The unit vectors that the cosine is of."""
+        return _mean_direction(self.represent_words(text))
+
     def cosine(self, p: Encoded, q: Encoded) -> Tensor:
         return (p.layers[-1] * q.layers[-1]).sum(1, keepdim=True)
 
@@ -58,10 +62,9 @@ class BiMPMFromCosine(BiMPM):
         found = []
         for batch in Tqdm.tqdm(batches, desc="encoding texts"):
             if not batch["label"].isnan().any():
-                p, q = (self.represent_words(batch[side]) for side in ("premise", "hypothesis"))
-                cosines = (_mean_direction(p) * _mean_direction(q)).sum(1, keepdim=True)
+                products = self.directions(batch["premise"]) * self.directions(batch["hypothesis"])
                 targets = self.shares_of(batch["label"].cpu().numpy())
-                found.append((cosines.cpu(), torch.tensor(targets).float()))
+                found.append((products.sum(1, keepdim=True).cpu(), torch.tensor(targets).float()))
         every = (pair for part in from_every_process(found) for pair in part)
         cosines, shares = (torch.cat(x).to(self.line.weight) for x in zip(*every, strict=True))
         return cosines, shares

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForSequenceClassification
 
-from bimpm_allennlp.data.tokenizer import require_room
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.modules.lstm import LstmSummarizer
 from bimpm_allennlp.modules.matcher import BilateralMatcher
 from bimpm_allennlp.modules.padding import run_on_padded
 from bimpm_allennlp.modules.widths import build_for_width
 from bimpm_runtime.encoded import Encoded
+from bimpm_runtime.text.pieces import require_room
 
 
 @Model.register("bimpm_joint_transformer")

@@ -67,6 +67,7 @@ class PairClassifier(Model):
         positive = self._find_positive(positive_label)
         self.decision = Decision(self.labels, positive, 1.0, [0.0] * len(self.labels), scale=scale)
         self.scoreboard = Scoreboard(target, trec_files)
+        self.steps_taken = 0  # A fused optimizer leaves no other sign that the weights changed.
 
     @classmethod
     def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> Any:
@@ -97,9 +98,10 @@ class PairClassifier(Model):
         metadata: Metadata = None,
     ) -> dict[str, Tensor]:
         logits = self.compare(self.encode(premise), self.encode(hypothesis)).float()
+        self.steps_taken += self.training
         output = {"logits": logits, "probabilities": self.calibrated(logits).softmax(1)}
         if label is not None:
-            output["loss"] = self._learn_from(logits, label, metadata or [{}] * len(label))
+            output["loss"] = self.learn_from(logits, label, metadata or [{}] * len(label))
         return output
 
     def calibrated(self, logits: Tensor) -> Tensor:
@@ -163,13 +165,16 @@ class PairClassifier(Model):
                 )
         return None if label is None else self.labels.index(label)
 
-    def _learn_from(self, logits: Tensor, label: Tensor, metadata: list[dict[str, Any]]) -> Tensor:
+    def learn_from(self, logits: Tensor, label: Tensor, metadata: list[dict[str, Any]]) -> Tensor:
         """Records the batch for the measures, and gives its loss."""
         scores, gold = logits.detach().cpu().numpy(), label.cpu().numpy()
         if np.isnan(gold[0]):  # A process with no pairs left still takes its turn.
             return 0 * logits.sum()
-        shares = zip(metadata, self.shares_of(gold), strict=True)
-        targets = logits.new_tensor(np.array([x.get("shares", own) for x, own in shares]))
+        shares = self.shares_of(gold)
+        for row, of_pair in enumerate(metadata):
+            if "shares" in of_pair:
+                shares[row] = of_pair["shares"]
+        targets = logits.new_tensor(shares)
         self.scoreboard.add(self.decision, scores, gold)
         groups = [x["group"] for x in metadata if "group" in x]
         positive = self.decision.require_positive() if groups else self.decision.focus

@@ -6,6 +6,8 @@ from allennlp.modules import Seq2VecEncoder
 from allennlp.nn import Activation
 from torch import Tensor, nn
 
+from bimpm_allennlp.modules.backend.choice import with_kernel
+from bimpm_allennlp.modules.backend.cnn import unpadded_cnn
 from bimpm_allennlp.modules.padding import move_to, places_of_tokens
 
 
@@ -30,7 +32,7 @@ class CnnSummarizer(Seq2VecEncoder):
         output_dim: Optional[int] = None,
     ) -> None:
         super().__init__()
-        self._windows = list(windows)
+        self.windows = list(windows)
         # One block of filters for each place in each window.
         self.filters = nn.Linear(input_dim, sum(windows) * num_filters, bias=False)
         self.bias = nn.Parameter(torch.zeros(len(windows) * num_filters))
@@ -45,14 +47,18 @@ class CnnSummarizer(Seq2VecEncoder):
         return self._output_dim
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        inputs = move_to(places_of_tokens(mask.bool()), inputs * mask[..., None])
-        blocks = iter(self.filters(inputs).chunk(sum(self._windows), dim=2))
+        return self.projection(self.activation(self._strongest(inputs, mask.bool()) + self.bias))
+
+    @with_kernel(unpadded_cnn, has_second_derivative=True)
+    def _strongest(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        inputs = move_to(places_of_tokens(mask), inputs * mask[..., None])
+        blocks = iter(self.filters(inputs).chunk(sum(self.windows), dim=2))
         starts = torch.arange(mask.shape[1], device=mask.device)
         strongest = []
-        for window in self._windows:
+        for window in self.windows:
             responses = next(blocks)
             for place in range(1, window):
                 responses = responses + nn.functional.pad(next(blocks), (0, 0, 0, place))[:, place:]
             beyond = starts > (mask.sum(1, keepdim=True) - window).clamp(min=0)
             strongest.append(responses.masked_fill(beyond[..., None], -torch.inf).max(1).values)
-        return self.projection(self.activation(torch.cat(strongest, dim=1) + self.bias))
+        return torch.cat(strongest, dim=1)

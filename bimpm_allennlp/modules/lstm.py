@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from bimpm_allennlp.modules.backend.choice import with_kernel
 from bimpm_allennlp.modules.backend.lstm import unpadded_lstm
+from bimpm_allennlp.modules.backend.onnx_lstm import states_of
 from bimpm_allennlp.modules.dropout import Dropout
 from bimpm_allennlp.modules.padding import move_back, move_to, places_of_tokens
 from bimpm_allennlp.modules.widths import require_mask
@@ -26,7 +27,7 @@ class LstmLayer(nn.Module):
         inputs, states = inputs.masked_fill(~mask[..., None], 0), []
         for direction, lstm in enumerate(self.directions):
             places = places_of_tokens(mask, backward=direction == 1)
-            states.append(move_back(places, lstm(move_to(places, inputs))[0]))
+            states.append(move_back(places, states_of(lstm, move_to(places, inputs))))
         return torch.stack(states, dim=2) * mask[..., None, None]
 
 

@@ -116,10 +116,11 @@ class BilateralMatcher(nn.Module, FromParams):
         with torch.autocast(p.device.type, enabled=False):
             return self._describe("p", first, second), self._describe("q", second, first)
 
+    def strategies_of(self, side: str) -> OneWayMatcher:
+        return self.strategies["shared" if self.share_sides else side]
+
     def _describe(self, side: str, own: Side, other: Side) -> Optional[Tensor]:
-        if side not in self.sides:
-            return None
-        return self.strategies["shared" if self.share_sides else side](*own, *other)
+        return self.strategies_of(side)(*own, *other) if side in self.sides else None
 
     def _checked(self, vectors: Tensor, mask: Tensor) -> Side:
         if not torch.jit.is_tracing() and vectors.shape != (*mask.shape, self._input_dim):

@@ -23,13 +23,13 @@ class MeanOfStates(Seq2VecEncoder):
     ) -> None:
         super().__init__()
         self.encoder = build_for_width(encoder, input_dim)
-        self._with_maximum = with_maximum
+        self.with_maximum = with_maximum
 
     def get_input_dim(self) -> int:
         return self.encoder.get_input_dim()
 
     def get_output_dim(self) -> int:
-        return self.encoder.get_output_dim() * (1 + self._with_maximum)
+        return self.encoder.get_output_dim() * (1 + self.with_maximum)
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         mask = mask.bool()
@@ -38,7 +38,7 @@ class MeanOfStates(Seq2VecEncoder):
         mask = mask | (is_first & (mask.sum(1, keepdim=True) == 0))
         states = run_on_padded(self.encoder, inputs, mask) * mask[..., None]
         mean = states.sum(1) / mask.sum(1, keepdim=True)
-        if not self._with_maximum:
+        if not self.with_maximum:
             return mean
         maximum = torch.where(mask[..., None], states, states.new_full((), -torch.inf)).amax(1)
         return torch.cat([mean, maximum], dim=1)

@@ -5,26 +5,27 @@ from contextlib import closing, contextmanager
 from typing import Any, Optional
 
 import torch
-from allennlp.common import Tqdm
 from allennlp.data import TextFieldTensors
 from allennlp.modules import TextFieldEmbedder
-from more_itertools import chunked
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModel
 
-from bimpm_allennlp.data.pieces import cannot_load, load_tokenizer
+from bimpm_allennlp.data.pieces import cannot_load, load_tokenizer, marks_of
+from bimpm_allennlp.modules.backend.large_products import processor_has_bfloat16
 from bimpm_allennlp.modules.state_cache import StateCache
+from bimpm_runtime.text.windows import read_in_windows
 
 _LONGEST_WINDOW = 512
 _PIECES_AT_A_TIME = 1024
+_DEVIATION = 0.4  # about that of GloVe's numbers, and of an encoder's top states
 
 
 @TextFieldEmbedder.register("bimpm_encoder_states")
 class EncoderStates(TextFieldEmbedder):
     """
-    Each piece's state at the encoder's input, in its middle and at its top, side by side. The first
-    knows the exact piece, and the last its meaning.
+    Each piece's own embedding, and its states in the encoder's middle and at its top, side by side.
+    The first knows the exact piece, and the last its meaning.
 
     Registered as a `TextFieldEmbedder` named "bimpm_encoder_states". A text longer than the
     encoder's window is read in as many windows as it needs.
@@ -37,20 +38,14 @@ class EncoderStates(TextFieldEmbedder):
     ) -> None:
         super().__init__()
         tokenizer = load_tokenizer(model_name)
-        try:
-            config = AutoConfig.from_pretrained(model_name, trust_remote_code=False)
-            if load_weights:
-                self.encoder = AutoModel.from_pretrained(model_name, config=config)
-            else:
-                self.encoder = AutoModel.from_config(config)
-        except (OSError, ValueError) as error:
-            raise cannot_load(model_name, error) from None
-        self.encoder.float().requires_grad_(False).eval()
-        marks = tokenizer.build_inputs_with_special_tokens([-1])
-        self._before, self._after = marks[: marks.index(-1)], marks[marks.index(-1) + 1 :]
+        self.encoder = _load_encoder(model_name, load_weights)
+        config = self.encoder.config
+        self.axes = _principal_axes(self.encoder, config.hidden_size, load_weights)
+        self.marks = marks_of(tokenizer)
         # RoBERTa's kind keeps two of its positions for itself.
         positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW + 2) - 2
-        self._window = min(tokenizer.model_max_length, positions, _LONGEST_WINDOW) - len(marks) + 1
+        longest = min(tokenizer.model_max_length, positions, _LONGEST_WINDOW)
+        self.window = longest - sum(map(len, self.marks))
         self._megabytes = megabytes_in_memory
         self._cache: Optional[StateCache] = None
 
@@ -85,58 +80,51 @@ class EncoderStates(TextFieldEmbedder):
 
     def encode(self, texts: Sequence[list[int]]) -> list[Tensor]:
         """(pieces, output_dim) for each text."""
-        windows = [(n, ids) for n, text in enumerate(texts) for ids in chunked(text, self._window)]
-        waiting = sorted(range(len(windows)), key=lambda n: len(windows[n][1]))
-        read: dict[int, Tensor] = {}
-        while waiting:  # The longest first, with those that need little padding beside it.
-            longest = len(windows[waiting[-1]][1])
-            room = waiting[-max(1, _PIECES_AT_A_TIME // (longest + 2)) :]
-            batch = [n for n in room if len(windows[n][1]) >= 0.7 * longest - 2]
-            del waiting[-len(batch) :]
-            read.update(zip(batch, self._read([windows[n][1] for n in batch]), strict=True))
-        parts = [[torch.zeros(0, self.get_output_dim(), device=self.encoder.device)] for _ in texts]
-        for n, (text, _) in enumerate(windows):
-            parts[text].append(read[n])
-        return list(map(torch.cat, parts))
+        nothing = torch.zeros(0, self.get_output_dim(), device=self.encoder.device)
+        by_text = read_in_windows(texts, self.window, self._read, _PIECES_AT_A_TIME)
+        return [torch.cat([nothing, *windows]) for windows in by_text]
+
+    def states_of(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """For windows that have their special pieces."""
+        every = self.encoder(ids, attention_mask=mask, output_hidden_states=True).hidden_states
+        own = self.axes(self.encoder.get_input_embeddings()(ids))
+        return torch.cat([own, every[len(every) // 2], every[-1]], dim=2)
 
     def _recall(self, texts: Sequence[list[int]], cache: StateCache) -> list[Tensor]:
         keys = [repr(text).encode() for text in texts]
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in cache}
-        for key, states in zip(new, self.encode(list(new.values())), strict=True):
-            cache[key] = states
+        # Several times as fast, and its rounding is far below what dropout does.
+        with torch.autocast("cpu", torch.bfloat16, enabled=processor_has_bfloat16()):
+            for key, states in zip(new, self.encode(list(new.values())), strict=True):
+                cache[key] = states
         return [cache[key] for key in keys]
 
     def _read(self, windows: Sequence[list[int]]) -> list[Tensor]:
-        marked = [torch.tensor(self._before + ids + self._after) for ids in windows]
-        ids = pad_sequence(marked, True, -1).to(self.encoder.device)
+        before, after = self.marks
+        marked = [torch.tensor(before + ids + after) for ids in windows]
         padding = self.encoder.config.pad_token_id or 0
-        every = self.encoder(
-            ids.masked_fill(ids < 0, padding), attention_mask=ids >= 0, output_hidden_states=True
-        ).hidden_states
-        states = torch.cat([every[0], every[len(every) // 2], every[-1]], dim=2)
-        return [x[len(self._before) :][: len(ids)] for x, ids in zip(states, windows, strict=True)]
+        ids = pad_sequence(marked, True, -1).to(self.encoder.device)
+        states = self.states_of(ids.masked_fill(ids < 0, padding), ids >= 0)
+        return [x[len(before) :][: len(ids)] for x, ids in zip(states, windows, strict=True)]
 
 
 @TextFieldEmbedder.register("bimpm_piece_vectors")
 class PieceVectors(TextFieldEmbedder):
     """
-    A fixed vector for each piece: the encoder's top state for that piece alone, centred. The
-    encoder itself is not kept.
+    A fixed vector for each piece: the encoder's own embedding of it, cut down to its `size` main
+    directions. The encoder itself is not kept.
 
     Registered as a `TextFieldEmbedder` named "bimpm_piece_vectors".
     """
 
-    def __init__(self, model_name: str, load_weights: bool = True) -> None:
+    def __init__(self, model_name: str, size: int = 128, load_weights: bool = True) -> None:
         super().__init__()
-        config = AutoConfig.from_pretrained(model_name, trust_remote_code=False)
-        table = torch.zeros(config.vocab_size, config.hidden_size)
         if load_weights:
-            encoder, ids = EncoderStates(model_name), range(config.vocab_size)
-            batches = list(chunked(ids, _PIECES_AT_A_TIME))
-            for batch in Tqdm.tqdm(batches, desc="making piece vectors"):
-                states = torch.cat(encoder.encode([[number] for number in batch]))
-                table[batch] = states[:, -config.hidden_size :]
-            table -= table.mean(0)
+            encoder = _load_encoder(model_name, load_weights)
+            table = _principal_axes(encoder, size, True)(encoder.get_input_embeddings().weight)
+        else:
+            config = AutoConfig.from_pretrained(model_name, trust_remote_code=False)
+            table = torch.zeros(config.vocab_size, size)
         self.vectors = nn.Parameter(table, requires_grad=False)
 
     def get_output_dim(self) -> int:
@@ -149,3 +137,28 @@ class PieceVectors(TextFieldEmbedder):
         self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0, **kwargs: Any
     ) -> Tensor:
         return nn.functional.embedding(text_field_input["tokens"]["piece_ids"], self.vectors)
+
+
+def _load_encoder(model_name: str, load_weights: bool) -> Any:
+    try:
+        config = AutoConfig.from_pretrained(model_name, trust_remote_code=False)
+        if load_weights:
+            encoder = AutoModel.from_pretrained(model_name, config=config)
+        else:
+            encoder = AutoModel.from_config(config)
+    except (OSError, ValueError) as error:
+        raise cannot_load(model_name, error) from None
+    return encoder.float().requires_grad_(False).eval()
+
+
+def _principal_axes(encoder: Any, size: int, fits: bool) -> nn.Linear:
+    """Centres the encoder's embeddings, and turns them onto their `size` main directions."""
+    embeddings = encoder.get_input_embeddings().weight
+    axes = nn.Linear(embeddings.shape[1], size).requires_grad_(False)
+    if fits:
+        variances, directions = (
+            x.flip(-1)[..., :size] for x in torch.linalg.eigh(embeddings.T.cov())
+        )
+        axes.weight.zero_()[: len(variances)] = directions.T * _DEVIATION / variances.mean().sqrt()
+        axes.bias.copy_(-axes.weight @ embeddings.mean(0))
+    return axes

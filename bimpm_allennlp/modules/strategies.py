@@ -6,8 +6,9 @@ from typing import Any, Optional
 import torch
 from allennlp.common import Registrable
 from torch import Tensor, nn
-from torch.nn.functional import linear
 
+from bimpm_allennlp.modules.backend.choice import with_kernel
+from bimpm_allennlp.modules.backend.dense import with_large_products
 from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine, cosine_matrix
 
 
@@ -118,7 +119,7 @@ class SoftAlignment(MatchingStrategy):
         del self.cosine  # It only tells the shape of the inputs.
         directions, _, size = cosine.weights.shape
         self.log_sharpness = nn.Parameter(torch.tensor(10.0).log())
-        self.layers = nn.ModuleList(nn.Linear(3 * size, hidden_size) for _ in range(directions))
+        self.layers = nn.ModuleList(Contrast(3 * size, hidden_size) for _ in range(directions))
         self._hidden_size = hidden_size
 
     def get_output_dim(self) -> int:
@@ -128,11 +129,19 @@ class SoftAlignment(MatchingStrategy):
         scores = pair.similarity.mean(0) * self.log_sharpness.exp()
         shares = scores.masked_fill(~pair.q_mask[:, None], -1e4).softmax(2)
         by_direction = zip(self.layers, pair.p.unbind(), pair.q.unbind(), strict=True)
-        return torch.stack([_contrast(layer, p, shares @ q) for layer, p, q in by_direction])
+        return torch.stack([layer(p, shares @ q) for layer, p, q in by_direction])
 
 
-def _contrast(layer: Any, p: Tensor, match: Tensor) -> Tensor:
-    """ReLU of `layer` over [p; p − match; p ∘ match], without building that wide tensor."""
-    own, difference, product = layer.weight.chunk(3, dim=1)
-    total = linear(p, own + difference, layer.bias) - linear(match, difference)
-    return (total + linear(p * match, product)).relu()
+class Contrast(nn.Linear):
+    """ReLU of a dense layer over [p; p − match; p ∘ match], without building that wide tensor."""
+
+    @with_kernel(with_large_products)
+    def forward(self, p: Tensor, match: Tensor, linear: Any = nn.functional.linear) -> Tensor:
+        of_p, of_match, of_product = self.blocks()
+        total = linear(p, of_p) + linear(match, of_match) + linear(p * match, of_product)
+        return (total + self.bias).relu()
+
+    def blocks(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The weights on p, on the match and on their product."""
+        own, difference, product = self.weight.chunk(3, dim=1)
+        return own + difference, -difference, product

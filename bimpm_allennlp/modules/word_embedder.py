@@ -104,9 +104,9 @@ class WordEmbedder(TextFieldEmbedder):
     def _look_up(self, vector_ids: Tensor) -> Tensor:
         codes = (-1 - vector_ids).clamp(min=0)
         byte = torch.arange(SPELLING_CODE_BYTES, device=codes.device)
-        parts = (
-            256 * byte + torch.div(codes[:, None], self.byte_values, rounding_mode="trunc") % 256
-        )
+        # Each byte is isolated before it is divided, because ONNX's exporter divides in float32.
+        isolated = codes[:, None] % (256 * self.byte_values) - codes[:, None] % self.byte_values
+        parts = 256 * byte + torch.div(isolated, self.byte_values, rounding_mode="trunc")
         from_spelling = nn.functional.embedding(parts, self.spelling_parts).sum(1)
         pretrained = self.vectors.index_select(0, vector_ids.clamp(min=0))
         return torch.where(vector_ids[:, None] < 0, from_spelling, pretrained)

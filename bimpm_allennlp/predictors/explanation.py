@@ -4,8 +4,8 @@ from typing import Any, Optional
 import numpy as np
 import torch
 
-from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.modules.cosine import cosine_matrix
+from bimpm_allennlp.predictors.networks import TorchNetwork
 from bimpm_allennlp.predictors.page import render_page
 from bimpm_runtime.pairs import Pair, Words
 from bimpm_runtime.scorer import PairScorer
@@ -41,18 +41,18 @@ class Explanation:
         return render_page(self.to_json())
 
 
-def explain(scorer: PairScorer, model: PairClassifier, pair: Pair[Words]) -> Explanation:
-    p, q, decision = pair.premise, pair.hypothesis, scorer.decision
-    logits = scorer.logits([pair])
+def explain(scorer: PairScorer, in_torch: TorchNetwork, pair: Pair[Words]) -> Explanation:
+    p, q, decision, network = pair.premise, pair.hypothesis, scorer.decision, scorer.network
+    logits = network.logits([pair])
     (answer,) = decision.answers(logits)
     label = decision.choose(logits)[0] if decision.scale is None else decision.focus
-    alignment = _align(scorer, model, pair)
+    alignment = _align(in_torch, pair)
 
     def report(is_premise: bool, words: Words, cosines: np.ndarray) -> list[WordReport]:
         runs = np.array_split(np.arange(len(words)), max(1, min(len(words), MAX_REMOVALS)))
         spans = [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
         rests = (words[:start] + words[end:] for start, end in spans)
-        shortened = scorer.logits([Pair(x, q) if is_premise else Pair(p, x) for x in rests])
+        shortened = network.logits([Pair(x, q) if is_premise else Pair(p, x) for x in rests])
         falls = decision.log_odds(logits, label) - decision.log_odds(shortened, label)
         return [
             WordReport(
@@ -73,8 +73,8 @@ def explain(scorer: PairScorer, model: PairClassifier, pair: Pair[Words]) -> Exp
 
 
 @torch.no_grad()
-def _align(scorer: PairScorer, model: PairClassifier, pair: Pair[Words]) -> np.ndarray:
+def _align(network: TorchNetwork, pair: Pair[Words]) -> np.ndarray:
     """The cosines between the tokens' states, averaged over the layers that the model compares."""
-    layers = model.word_states(*scorer.encode_sides([pair]))
+    layers = network.model.word_states(*network.encode_sides([pair]))
     cosines = [cosine_matrix(u[0].float(), v[0].float()) for u, v in layers]
     return torch.stack(cosines).mean(0)[: len(pair[0]), : len(pair[1])].double().cpu().numpy()

@@ -1,6 +1,5 @@
 import os
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, Optional
 
 import numpy as np
@@ -10,17 +9,16 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Instance
 from allennlp.data.fields import LabelField, TensorField
 from allennlp.modules import TextFieldEmbedder
-from allennlp.nn.util import move_to_device
 from allennlp.predictors import Predictor
 
-from bimpm_allennlp.data.indexer import index_sentences
 from bimpm_allennlp.data.pairs import pair_of, to_instance
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.predictors.explanation import Explanation, explain
+from bimpm_allennlp.predictors.networks import TorchNetwork, Twin
 from bimpm_runtime.decision import Decision
-from bimpm_runtime.encoded import Encoded
 from bimpm_runtime.errors import InputError
+from bimpm_runtime.network import Network
 from bimpm_runtime.pairs import Pair, Words
 from bimpm_runtime.requests import to_request
 from bimpm_runtime.scorer import PairScorer
@@ -41,34 +39,28 @@ class PairPredictor(PairScorer, Predictor):
         model: PairClassifier,
         dataset_reader: DatasetReader,
         frozen: bool = True,
-        batch_size: int = PairScorer.batch_size,
+        batch_size: int = Network.batch_size,
     ) -> None:
         super().__init__(model, dataset_reader, frozen)
         self.model = model
         self.reader = _as_pair_reader(dataset_reader)
         self.columns = self.reader.columns
-        self.batch_size = batch_size
+        self.in_torch = TorchNetwork(model, self.reader, batch_size)
+        self._twin = Twin(model, self.reader)
 
     @property
     def decision(self) -> Decision:
         return self.model.decision
+
+    @property
+    def network(self) -> Network:
+        return self._twin.network() or self.in_torch
 
     def split(self, text: str) -> Words:
         return self.reader.splitter.split(text)
 
     def check_length(self, pair: Pair[Words], path: Optional[str]) -> None:
         self.reader.splitter.check_length(pair, path)
-
-    @torch.no_grad()
-    def encode(self, texts: Sequence[Words]) -> Encoded:
-        indexed = index_sentences(texts, self.reader.token_indexers, self.model.vocab)
-        return self.model.encode(move_to_device(indexed, self._device()))
-
-    @torch.no_grad()
-    def compare(self, premises: Encoded, hypotheses: Encoded) -> np.ndarray:
-        as_tensor = partial(torch.as_tensor, device=self._device())  # They may have been stored.
-        logits = self.model.compare(premises.map(as_tensor), hypotheses.map(as_tensor))
-        return logits.float().cpu().numpy()
 
     def predict_file(self, path: str | os.PathLike) -> Iterator[JsonDict]:
         """Streams a result for each row of any file that the reader knows."""
@@ -77,7 +69,7 @@ class PairPredictor(PairScorer, Predictor):
 
     def explain(self, premise: str, hypothesis: str) -> Explanation:
         """Which words matched which, and how much each moved the decision."""
-        return explain(self, self.model, self._split_request((premise, hypothesis)))
+        return explain(self, self.in_torch, self._split_request((premise, hypothesis)))
 
     def predict_json(self, inputs: JsonDict) -> JsonDict:
         """Takes `premise` and `hypothesis`, or `query`, `candidates` and perhaps `top_k`."""
@@ -90,7 +82,7 @@ class PairPredictor(PairScorer, Predictor):
         return self.predict_batch_instance([instance])[0]
 
     def predict_batch_instance(self, instances: list[Instance]) -> list[JsonDict]:
-        return self.answer_split(list(map(pair_of, instances)))
+        return self.answer_split(self.network, list(map(pair_of, instances)))
 
     def predictions_to_labeled_instances(
         self, instance: Instance, outputs: dict[str, np.ndarray]
@@ -112,9 +104,6 @@ class PairPredictor(PairScorer, Predictor):
         if not isinstance(request := to_request(item, self.columns), Pair):
             raise InputError("expected one pair, not a query with candidates")
         return self.split_pair(request)
-
-    def _device(self) -> torch.device:
-        return next(self.model.parameters()).device
 
 
 def _as_pair_reader(reader: Any) -> PairReader:

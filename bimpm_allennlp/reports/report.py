@@ -1,12 +1,13 @@
 import json
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Optional
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
+from more_itertools import consume
 from scipy.special import expit
 
 from bimpm_allennlp.data.readers.pair_reader import DataPath, file_of
@@ -15,8 +16,10 @@ from bimpm_allennlp.metrics.scoreboard import Scores
 from bimpm_allennlp.models.from_cosine import BiMPMFromCosine
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.reports.comparison import FEWEST_UNITS, compare
+from bimpm_runtime.layers.models import cosines_of
+from bimpm_runtime.layers.packed import Packed
 from bimpm_runtime.pairs import Pair, Words
-from bimpm_runtime.text.batching import batches_by_length
+from bimpm_runtime.workers import in_order
 
 _MISTAKES_SHOWN = 20
 _NAMES = {
@@ -36,7 +39,8 @@ class Report:
     def __init__(self, predictor: PairPredictor, data: DataPath, run: Optional[Path] = None):
         self.path, self.run, self.decision = file_of(data), run, predictor.decision
         self.target = predictor.model.target
-        self.pairs = list(predictor.reader.read_labelled_pairs(data))
+        reader = predictor.reader
+        self.pairs = list(islice(reader.read_labelled_pairs(data), reader.max_instances))
         split = [predictor.split_pair(pair, self.path) for pair in self.pairs]
         self.logits, similarities = _score(predictor, split)
         index_of: dict = {label: n for n, label in enumerate(self.decision.labels)}
@@ -132,13 +136,22 @@ def _score(
     predictor: PairPredictor, pairs: Sequence[Pair[Words]]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The logits, and each baseline's similarity. A text is encoded once for both."""
-    model, similarities = predictor.model, {"Word overlap": np.array(list(map(_overlap, pairs)))}
-    if not isinstance(model, BiMPMFromCosine):
-        return predictor.logits(pairs), similarities
+    network, similarities = (
+        predictor.network,
+        {"Word overlap": np.array(list(map(_overlap, pairs)))},
+    )
+    if not isinstance(model := predictor.model, BiMPMFromCosine):
+        return network.logits(pairs), similarities
     logits, cosines = np.empty((len(pairs), len(model.labels))), np.empty(len(pairs))
-    for rows in batches_by_length(pairs, predictor.batch_size):
-        sides = predictor.encode_sides([pairs[row] for row in rows])
-        logits[rows], cosines[rows] = predictor.compare(*sides), model.cosine(*sides).cpu()[:, 0]
+
+    def score(rows: Sequence[int]) -> None:
+        p, q = network.encode_sides([pairs[row] for row in rows])
+        logits[rows] = network.compare(p, q)
+        cosines[rows] = (
+            cosines_of(p, q) if isinstance(p, Packed) else model.cosine(p, q).cpu()[:, 0]
+        )
+
+    consume(in_order(score, network.batches(pairs), network.threads))
     return logits, {**similarities, "The embeddings' cosine": cosines}
 
 

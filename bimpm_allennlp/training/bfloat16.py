@@ -4,14 +4,10 @@ from typing import Any
 import torch
 from allennlp.common import Params
 from allennlp.training import GradientDescentTrainer, Trainer
-from llvmlite.binding import get_host_cpu_features
+
+from bimpm_allennlp.modules.backend.large_products import processor_has_bfloat16
 
 logger = logging.getLogger(__name__)
-
-
-def processor_has_bfloat16() -> bool:
-    features = get_host_cpu_features()
-    return any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
 
 
 @Trainer.register("bimpm_bfloat16")

@@ -18,6 +18,7 @@ from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_runtime.decision import Decision
 
 _FEWEST_SCORES = 30
+_PULL = 4.0  # as of a normal prior with a deviation of 0.5, on the slope and on the offset
 _LEAST_SLOPE = 1e-3  # Above zero, so that calibration changes no ranking.
 
 
@@ -51,7 +52,8 @@ class Calibrate(TrainerCallback):
                 return decision
             if len(decision.labels) > 2:
                 return with_temperature(decision, scores)
-        return calibrate(decision, scores, self._model.shares_of(scores.targets))
+        pull = _PULL if has_classes and self._model.loss.gives_probabilities else 0.0
+        return calibrate(decision, scores, self._model.shares_of(scores.targets), pull)
 
 
 @TrainerCallback.register("bimpm_threshold")
@@ -67,17 +69,20 @@ class ChooseThreshold(Calibrate):
         decision = super().fit(decision, scores)
         if scores.from_training or len(decision.labels) > 2 or self._model.target != "classes":
             return decision
-        return with_threshold(decision, scores)
+        return with_threshold(decision, scores, is_calibrated=self._always)
 
 
-def with_threshold(decision: Decision, scores: Scores) -> Decision:
+def with_threshold(decision: Decision, scores: Scores, is_calibrated: bool = False) -> Decision:
+    """Calibrated probabilities stand in for the labels, so that no few pairs can swing it."""
     of_a_match = decision.log_odds(scores.logits, decision.focus)
     cuts = thresholds_for_precision(of_a_match, scores.targets == decision.focus)
     # Never giving a rare label would be accurate but useless, and right answers are rare.
     rare = [decision.focus] if scores.has_choices else rare_classes(scores.targets, 2)
     label = rare[0] if rare else decision.focus
     log_odds, gold = decision.log_odds(scores.logits, label), scores.targets == label
-    threshold = best_threshold(log_odds, gold, "f1" if rare else "accuracy")
+    threshold = best_threshold(
+        log_odds, expit(log_odds) if is_calibrated else gold, "f1" if rare else "accuracy"
+    )
     return replace(
         decision, threshold=threshold if label == 1 else -threshold, cuts=(decision.focus, *cuts)
     )
@@ -95,8 +100,11 @@ def with_temperature(decision: Decision, scores: Scores) -> Decision:
     return replace(decision, slope=float(best.x), offsets=[0.0] * len(decision.labels))
 
 
-def calibrate(decision: Decision, scores: Scores, shares: np.ndarray) -> Decision:
-    """Platt scaling of the log-odds of a match, with his smoothed targets."""
+def calibrate(decision: Decision, scores: Scores, shares: np.ndarray, pull: float = 0) -> Decision:
+    """
+    Platt scaling of the log-odds of a match, with his smoothed targets. `pull` draws it toward
+    the model's own probabilities, which a few validation pairs should not overrule.
+    """
     raw = replace(decision, slope=1.0, offsets=[0.0] * len(decision.labels))
     log_odds, matches = raw.log_odds(scores.logits, raw.focus), shares[:, raw.focus]
     low, high = 1 / ((1 - matches).sum() + 2), 1 - 1 / (matches.sum() + 2)
@@ -104,9 +112,10 @@ def calibrate(decision: Decision, scores: Scores, shares: np.ndarray) -> Decisio
     features = np.stack([log_odds - log_odds.mean(), np.ones_like(log_odds)], axis=1)
 
     def cross_entropy(line: np.ndarray) -> tuple[float, np.ndarray]:
-        fitted = features @ line
-        gradient = (expit(fitted) - targets) @ features / len(targets)
-        return np.mean(np.logaddexp(0, fitted) - targets * fitted), gradient
+        fitted, change = features @ line, line - [1, log_odds.mean()]
+        loss = np.sum(np.logaddexp(0, fitted) - targets * fitted) + pull * change @ change / 2
+        gradient = (expit(fitted) - targets) @ features + pull * change
+        return loss / len(targets), gradient / len(targets)
 
     # Among more than two labels, only a shift keeps the order of the log-odds.
     slopes = (_LEAST_SLOPE, None) if len(raw.labels) == 2 else (1, 1)

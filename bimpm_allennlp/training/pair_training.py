@@ -22,6 +22,7 @@ from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.reports.report import Report
 from bimpm_allennlp.running import variables_of
 from bimpm_allennlp.training import run_folder
+from bimpm_allennlp.training.augmented_loader import AugmentedLoader
 from bimpm_allennlp.training.decisions import Calibrate
 from bimpm_allennlp.training.target import settle_target
 from bimpm_runtime.errors import InputError
@@ -90,6 +91,8 @@ class PairTraining(TrainModel):
             if not isinstance(self.model, PairClassifier):
                 return super().run()
             with self.model.training_on(batches):
+                if isinstance(batches, AugmentedLoader):
+                    batches.mine(self.model)
                 return super().run()
         except (ConfigurationError, InputError):
             if is_new and trainer._epochs_completed == 0:

@@ -8,7 +8,8 @@ from bimpm_runtime.kernels.lanes import LANES, load, store
 from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros, product, transposed
 
 Array = np.ndarray
-FULL, MAX_POOLING, ATTENTIVE, MAX_ATTENTIVE = range(4)
+STRATEGIES = "full", "max_pooling", "attentive", "max_attentive", "mean_pooling"
+FULL, MAX_POOLING, ATTENTIVE, MAX_ATTENTIVE, MEAN_POOLING = range(len(STRATEGIES))
 
 
 @helper

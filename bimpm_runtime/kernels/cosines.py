@@ -9,7 +9,7 @@ import numpy as np
 
 from bimpm_runtime.kernels.compiler import helper
 from bimpm_runtime.kernels.lanes import LANES, if_greater, load, root, store
-from bimpm_runtime.kernels.matmul import multiply_into, product
+from bimpm_runtime.kernels.matmul import multiply_into, padded_empty, padded_zeros, product
 
 Array = np.ndarray
 SAVED = COSINES, U_SCALES, V_SCALES, WINNERS = tuple(range(4))
@@ -19,7 +19,7 @@ SMALLEST_SQUARED_NORM = 1e-16
 
 @helper
 def _times(x: Array, y: Array) -> Array:
-    out = np.empty(x.shape, np.float32)
+    out = padded_empty(*x.shape)
     for r in range(len(x)):
         for h in range(0, x.shape[1], LANES):
             store(out, (r, h), load(x, (r, h)) * load(y, (r, h)))
@@ -62,7 +62,7 @@ def match_rows_backward(
             store(d_dots, (0, r, k), load(d_cosines, (r, k)) * u_scale * v_scale)
             store(d_dots, (1, r, k), shrink * u_scale * u_scale)
             store(d_dots, (2, r, k), shrink * v_scale * v_scale)
-    d_v = np.zeros(v.shape, np.float32)
+    d_v = padded_zeros(*v.shape)
     add_dot_gradients(d_dots[0], u, v, rows, d_u, d_v, d_rows)
     add_dot_gradients(d_dots[1], u, u, rows, d_u, d_u, d_rows)
     add_dot_gradients(d_dots[2], v, v, rows, d_v, d_v, d_rows)
@@ -81,3 +81,17 @@ def add_dot_gradients(
             store(d_x, (r, h), load(d_x, (r, h)) + d_product * load(y, (r, h)))
             store(d_y, (r, h), load(d_y, (r, h)) + d_product * load(x, (r, h)))
     multiply_into(d_dots.T, _times(x, y), d_rows, len(rows), True)
+
+
+@helper
+def match_mean(u: Array, v: Array, columns: Array, saved: Array) -> None:
+    """The mean over j of f(uᵢ, vⱼ)ₖ. Only prediction uses this."""
+    save_scales(u, columns, saved, U_SCALES)
+    save_scales(v, columns, saved, V_SCALES)
+    keys = padded_empty(*columns.shape)
+    multiply_into(v.T, saved[V_SCALES, : len(v)], keys, len(keys), False)
+    dots = product(u, _times(keys, columns))
+    for r in range(len(u)):
+        for k in range(0, columns.shape[1], LANES):
+            scale = load(saved, (U_SCALES, r, k)) / len(v)
+            store(saved, (COSINES, r, k), load(dots, (r, k)) * scale)

@@ -21,7 +21,7 @@ LANES = 16 if "+avx512f" in _FEATURES else 8
 Lanes = Any
 intrinsic: Any = extending.intrinsic  # Its stubs misdescribe what it returns.
 _INT = ir.IntType(32)
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _LanesType(types.Type):
@@ -29,10 +29,10 @@ class _LanesType(types.Type):
 
 
 _lanes = _LanesType("lanes")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
-def _repeated(builder: Any, scalar: Any) -> Any:
+def repeated(builder: Any, scalar: Any) -> Any:
     single = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _INT(0))
     return builder.shuffle_vector(single, single, ir.VectorType(_INT, LANES)(None))
 
@@ -50,7 +50,7 @@ def _lane_by_lane(kinds: tuple, emit: Callable[..., Any]) -> Any:
         def as_lanes(value: Any, kind: Any) -> Any:
             if kind == _lanes:
                 return value
-            return _repeated(builder, context.cast(builder, value, kind, types.float32))
+            return repeated(builder, context.cast(builder, value, kind, types.float32))
 
         return emit(builder, *map(as_lanes, values, kinds))
 
@@ -80,7 +80,7 @@ def filled(_context: Any, number: Any) -> Any:
 
 @intrinsic
 def root(_context: Any, x: Any) -> Any:
-    return _lane_by_lane((x,), lambda builder, x: _call(builder, "sqrt", _VECTOR, x))
+    return _lane_by_lane((x,), lambda builder, x: _call(builder, "sqrt", VECTOR, x))
 
 
 @intrinsic
@@ -91,34 +91,69 @@ def if_greater(_context: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     return _lane_by_lane((x, y, then, otherwise), emit)
 
 
+class Rows:
+    """Generates loads and stores on an array. With `within_row`, they stop at the row's end."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self._context, self._builder, self._kind = context, builder, kind
+        self._view = context.make_array(kind)(context, builder, value)
+        self.count = builder.extract_value(self._view.shape, 0)
+
+    @staticmethod
+    def suit(kind: Any) -> bool:
+        return kind.dtype == types.float32 and kind.layout == "C"
+
+    def place_of(self, indices: list) -> Any:
+        return cgutils.get_item_pointer(
+            self._context, self._builder, self._kind, self._view, indices
+        )
+
+    def load(self, indices: list, within_row: bool) -> Any:
+        builder, result = self._builder, cgutils.alloca_once(self._builder, VECTOR)
+        self._access(
+            indices,
+            within_row,
+            lambda address: builder.store(builder.load(address, align=4), result),
+            lambda *at: builder.store(
+                _call(builder, "masked.load", VECTOR, *at, VECTOR(None)), result
+            ),
+        )
+        return builder.load(result)
+
+    def store(self, indices: list, value: Any, within_row: bool) -> None:
+        self._access(
+            indices,
+            within_row,
+            lambda address: self._builder.store(value, address, align=4),
+            lambda *at: _call(self._builder, "masked.store", ir.VoidType(), value, *at),
+        )
+
+    def _access(self, indices: list, within_row: bool, whole: Callable, masked: Callable) -> None:
+        builder, view = self._builder, self._view
+        address = builder.bitcast(self.place_of(indices), VECTOR.as_pointer())
+        if not within_row:
+            return whole(address)
+        room = builder.sub(builder.extract_value(view.shape, len(indices) - 1), indices[-1])
+        with builder.if_else(builder.icmp_signed(">=", room, room.type(LANES)), True) as branches:
+            with branches[0]:
+                whole(address)
+            with branches[1]:
+                places = ir.VectorType(_INT, LANES)(list(range(LANES)))
+                limit = repeated(builder, builder.trunc(room, _INT))
+                masked(address, _INT(4), builder.icmp_signed("<", places, limit))
+
+
 def _access(array: Any, index: Any, stores: bool, within_row: bool) -> Any:
-    if array.dtype != types.float32 or array.layout != "C" or len(index) != array.ndim:
+    if not Rows.suit(array) or len(index) != array.ndim:
         return None
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        view = context.make_array(array)(context, builder, values[0])
+        rows = Rows(context, builder, array, values[0])
         indices = cgutils.unpack_tuple(builder, values[1])
-        first = cgutils.get_item_pointer(context, builder, array, view, indices)
-        address = builder.bitcast(first, _VECTOR.as_pointer())
-        result = cgutils.alloca_once(builder, _VECTOR)
-        room = builder.sub(builder.extract_value(view.shape, array.ndim - 1), indices[-1])
-        fits = builder.icmp_signed(">=", room, room.type(LANES if within_row else 0))
-        with builder.if_else(fits if within_row else cgutils.true_bit, True) as (whole, part):
-            with whole:
-                if stores:
-                    builder.store(values[2], address, align=4)
-                else:
-                    builder.store(builder.load(address, align=4), result)
-            with part:
-                places = ir.VectorType(_INT, LANES)(list(range(LANES)))
-                limit = _repeated(builder, builder.trunc(room, _INT))
-                place = address, _INT(4), builder.icmp_signed("<", places, limit)
-                if stores:
-                    _call(builder, "masked.store", ir.VoidType(), values[2], *place)
-                else:
-                    loaded = _call(builder, "masked.load", _VECTOR, *place, _VECTOR(None))
-                    builder.store(loaded, result)
-        return context.get_dummy_value() if stores else builder.load(result)
+        if not stores:
+            return rows.load(indices, within_row)
+        rows.store(indices, values[2], within_row)
+        return context.get_dummy_value()
 
     index = types.UniTuple(types.intp, array.ndim)
     return types.void(array, index, _lanes) if stores else _lanes(array, index), generate

@@ -6,7 +6,8 @@ import numpy as np
 
 from bimpm_runtime.kernels.compiler import helper, inlined, kernel, share_of
 from bimpm_runtime.kernels.lanes import LANES, Lanes, if_greater, load, load_part, store, store_part
-from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros, transposed
+from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros
+from bimpm_runtime.kernels.sentences import Sentences
 from bimpm_runtime.kernels.threads import Threads, in_parts
 
 Array = np.ndarray
@@ -16,20 +17,19 @@ _SENTENCES_PER_BUNDLE = 64
 
 
 class Plan(NamedTuple):
-    """Where a batch's real tokens are. A bundle of sentences goes through its steps together."""
+    """`Sentences`, and their order. A bundle of them goes through its steps together."""
 
-    places: Array  # of each real token, in the flattened batch
+    places: Array
+    starts: Array
     lengths: Array
-    starts: Array  # each sentence's first token, among the real ones
     longest_first: Array
     bundles: int
 
 
-def plan_steps(mask: Array, threads: int) -> Plan:
-    lengths = mask.sum(1)
-    bundles = min(len(mask), threads * -(-len(mask) // (threads * _SENTENCES_PER_BUNDLE)))
-    longest_first = np.argsort(-lengths, kind="stable")
-    return Plan(np.flatnonzero(mask), lengths, lengths.cumsum() - lengths, longest_first, bundles)
+def plan_steps(sentences: Sentences, threads: int) -> Plan:
+    count = len(sentences.lengths)
+    bundles = min(count, threads * -(-count // (threads * _SENTENCES_PER_BUNDLE)))
+    return Plan(*sentences, (-sentences.lengths).argsort(kind="stable"), bundles)
 
 
 @inlined
@@ -45,8 +45,9 @@ def _tanh(x: Lanes) -> Lanes:
 @kernel
 def run_steps(threads: Threads, plan: Plan, inputs: tuple, outputs: tuple) -> None:
     """
-    `gates[d, rows[n]]` holds the input's share of the gates of real token n. `states` is (places,
-    directions, size). If `history` is to be kept, the finished gates replace that share.
+    `gates[d, rows[n]]` holds the input's share of the gates of real token n. The recurrent
+    weights are transposed and padded. `states` is (places, directions, size). If `history` is to
+    be kept, the finished gates replace that share.
     """
     in_parts(threads, _run_steps, (plan, inputs, outputs))
 
@@ -57,7 +58,7 @@ def _run_steps(part: int, parts: int, plan: Plan, inputs: tuple, outputs: tuple)
     # A thread takes both directions of its sentences, whose states share cache lines.
     for task in share_of(len(gates) * plan.bundles, part, parts):
         bundle, d = divmod(task, len(gates))
-        one_way = gates[d], rows, transposed(weights[d], weights.shape[2]), bias[d]
+        one_way = gates[d], rows, weights[d], bias[d]
         sentences = plan.longest_first[bundle :: plan.bundles]
         _run_bundle(plan, sentences, d, one_way, states, history[d])
 

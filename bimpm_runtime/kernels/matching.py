@@ -6,117 +6,121 @@ import numpy as np
 
 from bimpm_runtime.kernels.attention import (
     ATTENTIVE,
+    MAX_ATTENTIVE,
     MAX_POOLING,
+    MEAN_POOLING,
     add_attention_gradients,
     attention_shares,
     similarities,
 )
 from bimpm_runtime.kernels.compiler import helper, kernel
-from bimpm_runtime.kernels.cosines import COSINES, match_rows, match_rows_backward
-from bimpm_runtime.kernels.lanes import LANES, load, load_part, store, store_part
+from bimpm_runtime.kernels.cosines import COSINES, match_mean, match_rows, match_rows_backward
 from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros, product
 from bimpm_runtime.kernels.max_pooling import match_best, match_best_backward
+from bimpm_runtime.kernels.sentences import Sentences, of_sentence, put, take
 from bimpm_runtime.kernels.threads import Threads, in_parts
 
 Array = np.ndarray
 
 
-class Matching(NamedTuple):
-    """P is described against Q. Both are (batch, tokens, directions, size)."""
+class Sides(NamedTuple):
+    """P is described against Q. Both are (rows, directions, size)."""
 
     p: Array
-    p_mask: Array
+    p_sentences: Sentences
     q: Array
-    q_mask: Array
-    strategies: Array
+    q_sentences: Sentences
+    feature_rows: Array  # for each of P's tokens
+
+
+class Strategies(NamedTuple):
+    codes: Array
     weights: Array  # W² for each strategy and direction, padded; transposed for `describe`
-
-
-@helper
-def _take(batch: Array, b: int, tokens: Array, block: int) -> Array:
-    """`batch[b, tokens, block]`, padded."""
-    rows = padded_zeros(len(tokens), batch.shape[3])
-    for r, token in enumerate(tokens):
-        for h in range(0, batch.shape[3], LANES):
-            store(rows, (r, h), load_part(batch, (b, token, block, h)))
-    return rows
-
-
-@helper
-def _put(batch: Array, b: int, tokens: Array, block: int, rows: Array) -> None:
-    for r, token in enumerate(tokens):
-        for h in range(0, batch.shape[3], LANES):
-            store_part(batch, (b, token, block, h), load(rows, (r, h)))
+    count: int  # of the features that each gives for a direction
+    column: int  # of the first feature
 
 
 @kernel
 def describe(
-    threads: Threads, matching: Matching, all_saved: Array, features: Array, learns: bool
+    threads: Threads, sides: Sides, strategies: Strategies, outputs: tuple, learns: bool
 ) -> None:
     """
-    Fills `features`, (batch, M, strategies * directions, l), at P's real tokens. `all_saved` has
-    room for each pair and direction if a gradient is to come, and otherwise for each part.
+    The `outputs` are the features, and what is saved of the work. That has room for each pair and
+    direction if a gradient is to come, and otherwise for each part.
     """
-    in_parts(threads, _describe, (matching, all_saved, features, learns))
+    in_parts(threads, _describe, (sides, strategies, outputs, learns))
 
 
 @helper
 def _describe(
-    part: int, parts: int, matching: Matching, all_saved: Array, features: Array, learns: bool
+    part: int, parts: int, sides: Sides, strategies: Strategies, outputs: tuple, learns: bool
 ) -> None:
-    p, p_mask, q, q_mask, strategies, columns = matching
-    batch, _, directions, size = p.shape
+    (codes, columns, count, column), (features, all_saved) = strategies, outputs
+    batch, directions = len(sides.p_sentences.lengths), sides.p.shape[1]
     for task in range(part, batch * directions, parts):
         d, b = divmod(task, batch)
-        p_tokens, q_tokens = p_mask[b].nonzero()[0], q_mask[b].nonzero()[0]
-        if len(q_tokens) == 0:
+        if sides.q_sentences.lengths[b] == 0:
             continue
+        u, v, a = _take_pair(sides, b, d, codes)
         saved = all_saved[task if learns else part]
-        u, v = _take(p, b, p_tokens, d), _take(q, b, q_tokens, d)
-        a = similarities(u, v, size)
-        for s, strategy in enumerate(strategies):
-            if strategy == MAX_POOLING:
+        places = of_sentence(sides.feature_rows, sides.p_sentences, b)
+        for s, code in enumerate(codes):
+            if code == MAX_POOLING:
                 match_best(u, v, columns[s, d], saved[s])
+            elif code == MEAN_POOLING:
+                match_mean(u, v, columns[s, d], saved[s])
             else:
-                attended = product(attention_shares(strategy, a, len(v), d == 1), v)
+                attended = product(attention_shares(code, a, len(v), d == 1), v)
                 match_rows(u, attended, columns[s, d], saved[s])
-            _put(features, b, p_tokens, s * directions + d, saved[s, COSINES])
+            put(features, places, column + (s * directions + d) * count, saved[s, COSINES], count)
+
+
+@helper
+def _take_pair(sides: Sides, b: int, d: int, codes: Array) -> tuple[Array, Array, Array]:
+    """Both sentences, and their cosines if some strategy reads them."""
+    u, v = take(sides.p, sides.p_sentences, b, d), take(sides.q, sides.q_sentences, b, d)
+    for code in codes:
+        if code == ATTENTIVE or code == MAX_ATTENTIVE:  # noqa: SIM109
+            return u, v, similarities(u, v, sides.p.shape[2])
+    return u, v, padded_zeros(len(u), 0)
 
 
 @kernel
 def describe_backward(
-    threads: Threads, matching: Matching, all_saved: Array, d_features: Array, gradients: tuple
+    threads: Threads, sides: Sides, strategies: Strategies, inputs: tuple, gradients: tuple
 ) -> None:
-    """Fills the `gradients` of P and Q, and each part's share of that of the weights."""
-    in_parts(threads, _describe_backward, (matching, all_saved, d_features, gradients))
+    """
+    The `inputs` are the features' gradient, (rows, strategies * directions, l), and what was saved.
+    Fills the `gradients` of P and Q, (rows, width), and each part's share of that of the weights.
+    """
+    in_parts(threads, _describe_backward, (sides, strategies, inputs, gradients))
 
 
 @helper
 def _describe_backward(
-    part: int, parts: int, matching: Matching, all_saved: Array, d_features: Array, gradients: tuple
+    part: int, parts: int, sides: Sides, strategies: Strategies, inputs: tuple, gradients: tuple
 ) -> None:
-    p, p_mask, q, q_mask, strategies, weights = matching
-    d_p, d_q, d_weights = gradients
-    batch, _, directions, size = p.shape
+    (d_features, all_saved), (d_p, d_q, d_weights) = inputs, gradients
+    p_sentences, q_sentences = sides.p_sentences, sides.q_sentences
+    batch, (_, directions, size) = len(p_sentences.lengths), sides.p.shape
     for task in range(part, batch * directions, parts):
         d, b = divmod(task, batch)
-        p_tokens, q_tokens = p_mask[b].nonzero()[0], q_mask[b].nonzero()[0]
-        if len(q_tokens) == 0:
+        if q_sentences.lengths[b] == 0:
             continue
-        u, v = _take(p, b, p_tokens, d), _take(q, b, q_tokens, d)
-        a = similarities(u, v, size)
-        d_u, d_v = np.zeros(u.shape, np.float32), np.zeros(v.shape, np.float32)
-        for s, strategy in enumerate(strategies):
-            saved, rows, d_rows = all_saved[task, s], weights[s, d], d_weights[part, s, d]
-            d_cosines = _take(d_features, b, p_tokens, s * directions + d)
-            if strategy == MAX_POOLING:
+        u, v, a = _take_pair(sides, b, d, strategies.codes)
+        d_u, d_v = padded_zeros(*u.shape), padded_zeros(*v.shape)
+        for s, code in enumerate(strategies.codes):
+            saved, rows = all_saved[task, s], strategies.weights[s, d]
+            d_rows = d_weights[part, s, d]
+            d_cosines = take(d_features, p_sentences, b, s * directions + d)
+            if code == MAX_POOLING:
                 match_best_backward(u, v, size, rows, saved, d_cosines, (d_u, d_v, d_rows))
                 continue
-            shares = attention_shares(strategy, a, len(v), d == 1)
+            shares = attention_shares(code, a, len(v), d == 1)
             attended = product(shares, v)
             d_attended = match_rows_backward(u, attended, rows, saved, d_cosines, d_u, d_rows)
             multiply_into(shares.T, d_attended, d_v, len(v), True)
-            if strategy == ATTENTIVE:
+            if code == ATTENTIVE:
                 add_attention_gradients(u, v, size, a, d_attended, d_u, d_v)
-        _put(d_p, b, p_tokens, d, d_u)
-        _put(d_q, b, q_tokens, d, d_v)
+        put(d_p, of_sentence(p_sentences.places, p_sentences, b), d * size, d_u, size)
+        put(d_q, of_sentence(q_sentences.places, q_sentences, b), d * size, d_v, size)

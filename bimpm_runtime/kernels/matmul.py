@@ -1,35 +1,52 @@
 """
 Matrix products, for inner loops where a BLAS call costs too much.
 
-The right matrix and the result are *padded*: zeros fill their rows up to whole strips.
+The right matrix is *padded*: zeros fill its rows up to whole vectors.
 """
+
+import math
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from bimpm_runtime.kernels.compiler import helper, inlined, kernel, share_of
-from bimpm_runtime.kernels.lanes import LANES, Lanes, filled, load, store, store_part
+from bimpm_runtime.kernels.compiler import helper, kernel, share_of
+from bimpm_runtime.kernels.lanes import LANES, load, store_part
+from bimpm_runtime.kernels.strips import strip_of
 from bimpm_runtime.kernels.threads import Threads, in_parts
 
 Array = np.ndarray
-Strip = tuple[Lanes, Lanes, Lanes]
-# Four strips of sums fill twelve of AVX2's sixteen registers. Three wider ones would be mostly
-# padding, so the third then stays zero, and the compiler drops it.
-_HAS_THIRD = LANES == 8
-STRIP = (2 + _HAS_THIRD) * LANES
-_ROWS_AT_A_TIME = 256
+# Six rows of these columns fill three quarters of the registers: AVX-512 has 32, and AVX2 16.
+_STRIP = 4 * LANES if LANES == 16 else 2 * LANES
+_wide_strip = strip_of(_STRIP, height=6)
+_half_strip = strip_of(_STRIP // 2, height=8)
+_narrow_strip = strip_of(LANES, height=8)
+_ROWS_AT_A_TIME = 96
 
 
 def padded(matrices: Array) -> Array:
+    """A copy whose vectors each lie within one cache line."""
     *rest, columns = matrices.shape
-    out = np.zeros((*rest, columns + -columns % STRIP), np.float32)
+    shape = *rest, columns + -columns % LANES
+    room = np.zeros(math.prod(shape) + LANES, np.float32)
+    first = -room.ctypes.data // room.itemsize % LANES
+    out = room[first : first + math.prod(shape)].reshape(shape)
     out[..., :columns] = matrices
     return out
 
 
 @helper
+def padded_empty(rows: int, columns: int) -> Array:
+    width = columns + -columns % LANES
+    room = np.empty(rows * width + LANES, np.float32)
+    first = -np.intp(room.ctypes.data // 4) % LANES
+    return room[first : first + rows * width].reshape(rows, width)
+
+
+@helper
 def padded_zeros(rows: int, columns: int) -> Array:
-    return np.zeros((rows, columns + -columns % STRIP), np.float32)
+    out = padded_empty(rows, columns)
+    out.fill(0)
+    return out
 
 
 @helper
@@ -45,7 +62,7 @@ def transposed(matrix: Array, columns: int) -> Array:
 
 @helper
 def product(left: Array, right: Array) -> Array:
-    out = np.empty((len(left), right.shape[1]), np.float32)
+    out = padded_empty(len(left), right.shape[1])
     multiply_into(left, right, out, len(left), False)
     return out
 
@@ -64,61 +81,37 @@ def multiply(threads: Threads, left_view: tuple, right_view: tuple, out: Array) 
 @helper
 def _multiply(part: int, parts: int, left_view: tuple, right_view: tuple, out: Array) -> None:
     left, right = as_strided(*left_view), as_strided(*right_view)
-    sums = np.empty((_ROWS_AT_A_TIME, STRIP), np.float32)
-    for strip_number in share_of(-(-right.shape[1] // STRIP), part, parts):
-        x = strip_number * STRIP
-        strip = transposed(right[:, x : x + STRIP].T, len(right))
+    vectors = share_of(-(-right.shape[1] // LANES), part, parts)
+    for x in range(vectors.start * LANES, vectors.stop * LANES, _STRIP):
+        strip = transposed(right[:, x : min(x + _STRIP, vectors.stop * LANES)].T, len(right))
+        sums = padded_empty(_ROWS_AT_A_TIME, strip.shape[1])
         for first in range(0, len(left), _ROWS_AT_A_TIME):
             rows = min(_ROWS_AT_A_TIME, len(left) - first)
             multiply_into(left[first:], strip, sums, rows, False)
             for r in range(rows):
-                for h in range(0, min(STRIP, out.shape[1] - x), LANES):
+                for h in range(0, strip.shape[1], LANES):
                     store_part(out, (first + r, x + h), load(sums, (r, h)))
+
+
+@kernel
+def multiply_padded(left: Array, right: Array, out: Array) -> None:
+    """A large product on this thread, with a `right` that was padded beforehand."""
+    for first in range(0, len(left), _ROWS_AT_A_TIME):
+        rows = min(_ROWS_AT_A_TIME, len(left) - first)
+        multiply_into(left[first:], right, out[first:], rows, False)
 
 
 @helper
 def multiply_into(left: Array, right: Array, out: Array, rows: int, adds: bool) -> None:
-    """Sets `out[:rows]` to `left[:rows, : len(right)] @ right`, or adds that to it."""
-    zero = filled(0), filled(0), filled(0)
-    for x in range(0, right.shape[1], STRIP):
-        for r in range(0, rows - 3, 4):
-            a = b = c = d = zero
-            for k in range(len(right)):
-                strip = _strip(right, k, x)
-                a, b = _plus(a, left[r, k], strip), _plus(b, left[r + 1, k], strip)
-                c, d = _plus(c, left[r + 2, k], strip), _plus(d, left[r + 3, k], strip)
-            _put(out, r, x, a, adds)
-            _put(out, r + 1, x, b, adds)
-            _put(out, r + 2, x, c, adds)
-            _put(out, r + 3, x, d, adds)
-        # The last rows go in twos, and an odd one is simply worked out twice.
-        for r in range(rows & ~3, rows, 2):
-            a = b = zero
-            other = min(r + 1, rows - 1)
-            for k in range(len(right)):
-                strip = _strip(right, k, x)
-                a, b = _plus(a, left[r, k], strip), _plus(b, left[other, k], strip)
-            _put(out, r, x, a, adds)
-            if other > r:
-                _put(out, other, x, b, adds)
-
-
-@inlined
-def _strip(matrix: Array, r: int, x: int) -> Strip:
-    third = load(matrix, (r, x + 2 * LANES)) if _HAS_THIRD else filled(0)
-    return load(matrix, (r, x)), load(matrix, (r, x + LANES)), third
-
-
-@inlined
-def _plus(sums: Strip, factor: float, strip: Strip) -> Strip:
-    return sums[0] + factor * strip[0], sums[1] + factor * strip[1], sums[2] + factor * strip[2]
-
-
-@inlined
-def _put(out: Array, r: int, x: int, sums: Strip, adds: bool) -> None:
-    if adds:
-        sums = _plus(sums, 1, _strip(out, r, x))
-    store(out, (r, x), sums[0])
-    store(out, (r, x + LANES), sums[1])
-    if _HAS_THIRD:
-        store(out, (r, x + 2 * LANES), sums[2])
+    """
+    Sets `out[:rows]` to `left[:rows, : len(right)] @ right`, or adds that to it. `out` may be
+    padded or not. A row's result does not depend on its place.
+    """
+    x = 0
+    while x < right.shape[1]:
+        if x + _STRIP <= right.shape[1]:
+            x += _wide_strip(left, right, out, rows, x, adds)
+        elif x + _STRIP // 2 <= right.shape[1]:
+            x += _half_strip(left, right, out, rows, x, adds)
+        else:
+            x += _narrow_strip(left, right, out, rows, x, adds)

@@ -12,7 +12,7 @@ from bimpm_runtime.kernels.cosines import (
     save_scales,
 )
 from bimpm_runtime.kernels.lanes import LANES, filled, if_greater, load, store
-from bimpm_runtime.kernels.matmul import multiply_into
+from bimpm_runtime.kernels.matmul import multiply_into, padded_empty
 
 Array = np.ndarray
 _BLOCK = 24  # pairs of tokens at a time, so that their products stay in the first-level cache
@@ -29,8 +29,8 @@ def match_best(u: Array, v: Array, columns: Array, saved: Array) -> None:
             store(saved, (COSINES, i, k), filled(-np.inf))
             store(saved, (WINNERS, i, k), filled(0))
 
-    products = np.empty((_BLOCK, u.shape[1]), np.float32)
-    dots, tokens = np.empty((_BLOCK, width), np.float32), np.empty((_BLOCK, 2), np.intp)
+    products = padded_empty(_BLOCK, size)
+    dots, tokens = padded_empty(_BLOCK, width), np.empty((_BLOCK, 2), np.intp)
     count = 0
     for j in range(len(v)):
         for i in range(len(u)):

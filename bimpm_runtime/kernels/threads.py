@@ -44,6 +44,9 @@ class Threads(NamedTuple):
     launcher: int = address_of(_on_pythons_threads)
 
 
+THIS_THREAD = Threads(1)
+
+
 @intrinsic
 def in_parts(typing: Any, threads: Any, function: Any, arguments: Any) -> Any:
     """Calls `function(part, parts, *arguments)` for each part, on whichever thread is free."""

@@ -37,3 +37,14 @@ def batches_by_length(pairs: Sequence[Pair[Words]], batch_size: int) -> Iterator
     keys = [(longer_side(x), len(x.premise), x.premise, x.hypothesis, str(x.label)) for x in pairs]
     order = sorted(range(len(pairs)), key=keys.__getitem__)
     return fill_batches(pairs, ([index] for index in order), batch_size)
+
+
+def batches_in_order(pairs: Sequence[Pair[Words]], batch_size: int) -> Iterator[range]:
+    """For a network that pads nothing."""
+    start = tokens = 0
+    for end, pair in enumerate(pairs, start=1):
+        tokens += len(pair.premise) + len(pair.hypothesis)
+        is_full = end - start == batch_size or tokens >= 2 * _ORDINARY_LENGTH * batch_size
+        if is_full or end == len(pairs):
+            yield range(start, end)
+            start, tokens = end, 0

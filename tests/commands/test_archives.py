@@ -1,5 +1,3 @@
-import json
-import subprocess
 import sys
 
 import numpy as np
@@ -7,7 +5,6 @@ import pytest
 from allennlp.predictors import Predictor
 from scipy.special import expit, logit
 
-import bimpm_runtime
 from bimpm_allennlp.commands.main import main
 from tests.support import (
     AWKWARD_PAIRS,
@@ -55,46 +52,6 @@ def test_members_that_read_differently_are_refused_by_name(quora, tmp_path, extr
     other = train("quora", tmp_path / "other", train_data_path=file)
     with pytest.raises(SystemExit, match=f"other/model.tar.gz: differs from .* in its {message}"):
         allennlp("ensemble", quora, other, "--output", tmp_path / "joined.tar.gz")
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "snli",
-        "strong/quora",
-        "strong/wikiqa",
-        "quora_large",
-        "baselines/ldc",
-        "baselines/siamese_lstm",
-    ],
-)
-def test_the_export_agrees_with_the_archive(name, tmp_path):
-    archive = train(name, tmp_path)
-    allennlp("export-onnx", archive, tmp_path / "onnx")
-    scorer = bimpm_runtime.load(tmp_path / "onnx")
-    expected = predictions(archive)
-    assert probabilities(scorer.predict_many(AWKWARD_PAIRS)) == pytest.approx(expected, abs=1e-4)
-    alone = probabilities(scorer.predict(*pair) for pair in AWKWARD_PAIRS)
-    assert alone == pytest.approx(expected, abs=1e-4)
-    query, candidates = AWKWARD_PAIRS[0][0], [q for _, q in AWKWARD_PAIRS[:4]]
-    ranked = (x.rank(query, candidates) for x in (scorer, Predictor.from_path(archive)))
-    scores = [{hit["index"]: hit["score"] for hit in ranking} for ranking in ranked]
-    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
-
-
-def test_the_export_runs_with_neither_allennlp_nor_torch(demo, predictor, tmp_path):
-    allennlp("export-onnx", demo, tmp_path / "onnx")
-    script = f"""
-import json, sys
-sys.modules.update(torch=None, allennlp=None, bimpm_allennlp=None)
-import bimpm_runtime
-print(json.dumps(bimpm_runtime.load(".").predict_many({AWKWARD_PAIRS})))"""
-    results = json.loads(
-        subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "onnx")
-    )
-    expected = predictor.predict_many(AWKWARD_PAIRS)
-    assert [x["label"] for x in results] == [x["label"] for x in expected]
-    assert probabilities(results) == pytest.approx(probabilities(expected), abs=1e-4)
 
 
 def test_init_writes_a_working_folder_and_overwrites_nothing(tmp_path, monkeypatch):

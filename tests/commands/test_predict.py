@@ -90,12 +90,19 @@ def predict_table(archive, file, output):
     return pandas.read_csv(output, sep=separator, dtype=str, keep_default_na=False)
 
 
-@pytest.mark.parametrize(("given", "written"), [("csv", "tsv"), ("parquet", "csv"), ("xlsx", "CSV")])
-def test_a_table_has_the_inputs_columns_beside_the_answer(demo, predictor, tmp_path, given, written):
+@pytest.mark.parametrize(
+    ("given", "written"), [("csv", "tsv"), ("parquet", "csv"), ("xlsx", "CSV")]
+)
+def test_a_table_has_the_inputs_columns_beside_the_answer(
+    demo, predictor, tmp_path, given, written
+):
     table = pandas.DataFrame([{"Note": 'café,\t"a"\nb', **PAIR}, {"Note": "-1.5", **PAIR}])
     save = getattr(table, f"to_{given}".replace("xlsx", "excel"))
     save(path := tmp_path / f"in.{given}", index=False)
-    result, answer = predict_table(demo, path, tmp_path / f"out.{written}"), predictor.predict(**PAIR)
+    result, answer = (
+        predict_table(demo, path, tmp_path / f"out.{written}"),
+        predictor.predict(**PAIR),
+    )
     assert result[table.columns].values.tolist() == table.values.tolist()
     assert list(result.predicted_label) == [answer["label"]] * 2
     for label, probability in answer["probabilities"].items():

@@ -51,7 +51,7 @@ def test_from_archive_refuses_a_new_label(quora, tmp_path):
         train_params(params, tmp_path)
 
 
-@pytest.mark.parametrize("name", ["quora_minilm", "transformer/wikiqa"])
+@pytest.mark.parametrize("name", ["quora_minilm", "transformer/wikiqa_with_matcher"])
 def test_an_archive_and_its_ensemble_carry_their_transformer(name, tiny_bert, tmp_path):
     bert = shutil.copytree(tiny_bert, tmp_path / "bert")
     archive = train_params(offline(config(name), bert), tmp_path / "run")

@@ -15,7 +15,7 @@ from bimpm_allennlp.metrics.classification import (
 )
 from bimpm_allennlp.metrics.ranking import Judgement
 from bimpm_allennlp.metrics.scoreboard import Scores
-from bimpm_allennlp.training.decisions import calibrate, with_temperature
+from bimpm_allennlp.training.decisions import calibrate, with_temperature, with_threshold
 from bimpm_runtime.decision import Decision
 
 SCORES = st.sampled_from([-2.0, -0.5, 0.25, 0.5, 30.0, 31.0])
@@ -92,3 +92,18 @@ def test_calibration_undoes_a_known_excess_of_confidence(labels):
     true, too_sure = decision.probabilities(logits), decision.probabilities(4 * logits)
     assert np.abs(fitted.probabilities(4 * logits) - true).max() < 0.02
     assert calibration_bins(true, targets)[1] < 0.02 < 0.1 < calibration_bins(too_sure, targets)[1]
+
+
+@pytest.mark.parametrize("offset", [0, -3])
+def test_on_few_pairs_the_calibrated_threshold_moves_less_than_the_best_one(offset):
+    decision, found = Decision(["0", "1"], 1, 1.0, [0.0, 0.0]), []
+    for rng in map(np.random.default_rng, range(100)):
+        log_odds = rng.normal(offset, 2, 60)
+        gold = (rng.logistic(size=60) < log_odds).astype(int)
+        scores = Scores(np.stack([0 * log_odds, log_odds], axis=1), gold, False, False)
+        fitted = calibrate(decision, scores, np.eye(2)[gold], pull=4)
+        steady = with_threshold(fitted, scores, is_calibrated=True)
+        in_raw_terms = (steady.threshold - steady.offsets[1]) / steady.slope
+        found.append((in_raw_terms, with_threshold(decision, scores).threshold))
+    steady, best = np.std(found, axis=0)
+    assert steady < 0.6 * best

@@ -9,10 +9,13 @@ import torch
 from allennlp.predictors import Predictor
 from transformers import BertModel
 
+import bimpm_runtime
 from tests.support import (
     AWKWARD_PAIRS,
     ROOT,
+    allennlp,
     config,
+    in_plain_torch,
     measures_from_predictions,
     metrics_of,
     offline,
@@ -34,6 +37,7 @@ def check_archive(archive):
     together = probabilities(predictor.predict_many(AWKWARD_PAIRS))
     alone = probabilities(predictor.predict(*pair) for pair in AWKWARD_PAIRS)
     assert together == pytest.approx(alone, abs=1e-5)
+    assert together == pytest.approx(in_plain_torch(predictor, AWKWARD_PAIRS), abs=1e-5)
     assert sum(together) == pytest.approx(len(AWKWARD_PAIRS))
     assert len(set(together)) > len(predictor.model.labels)
     return predictor
@@ -55,9 +59,14 @@ def listwise(pairs, results, slope):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_shipped_config_trains_saves_and_predicts(name, tmp_path, tiny_bert):
+def test_every_shipped_config_trains_saves_predicts_and_exports(name, tmp_path, tiny_bert):
     archive = train_params(offline(config(name), tiny_bert), tmp_path)
     predictor = check_archive(archive)
+    allennlp("export", archive, tmp_path / "exported")
+    assert (tmp_path / "exported/weights.npz").exists() != (name in BASELINES)
+    exported = bimpm_runtime.load(tmp_path / "exported").predict_many(AWKWARD_PAIRS)
+    expected = in_plain_torch(predictor, AWKWARD_PAIRS)
+    assert probabilities(exported) == pytest.approx(expected, abs=1e-5)
     # The loaded model has the loss that training measured, so nothing was lost on the way.
     reader, shipped = predictor.reader, config(name)
     pairs = list(reader.read_labelled_pairs(shipped["validation_data_path"]))

@@ -6,6 +6,7 @@ from unittest.mock import patch
 import pytest
 import torch
 from allennlp.common import cached_transformers
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from torch.testing import assert_close
 from transformers import AutoModel, AutoTokenizer
@@ -35,24 +36,34 @@ def test_states_are_the_encoders_own_and_a_long_text_is_read_whole():
     )
     encoded = EncoderStates(BERT).encode([short, [], full + short])
     assert [len(states) for states in encoded] == [7, 0, 515]
-    assert_close(encoded[0][:, :8], short_states[0])
+    assert_close(encoded[0][:, :8], PieceVectors(BERT, 8).vectors[short])
     assert_close(encoded[0][:, -8:], short_states[-1])
     assert_close(encoded[2][:, -8:], torch.cat([full_states[-1], short_states[-1]]))
 
 
-def test_a_pieces_vector_is_its_state_alone_and_centred():
-    vectors, ((a,), a_states), ((b,), b_states) = (
-        PieceVectors(BERT).vectors,
-        *map(hidden_states, "ab"),
+def test_piece_vectors_are_the_principal_components_of_the_embeddings():
+    embeddings = AutoModel.from_pretrained(BERT).get_input_embeddings().weight.detach()
+    expected, vectors = (
+        torch.tensor(PCA(3).fit_transform(embeddings)),
+        PieceVectors(BERT, 3).vectors,
     )
-    assert_close(vectors[a] - vectors[b], a_states[-1][0] - b_states[-1][0])
-    assert_close(vectors.mean(0), torch.zeros(8))
+    assert_close(
+        vectors.abs() / vectors.norm(),
+        (expected.abs() / expected.norm()).float(),
+        atol=1e-4,
+        rtol=0,
+    )
+    assert not PieceVectors(BERT, 20).vectors[:, 8:].any()
 
 
 def test_a_text_past_the_limit_is_refused_unless_it_may_be_cut():
     with pytest.raises(InputError, match="more than 4096 tokens"):
-        PieceTokenizer(BERT).split("a " * 10**6)
-    assert PieceTokenizer(BERT, 3, truncate=True).split("Owls\ud83d") == ("o", "##w", "##l")
+        PieceTokenizer(BERT).splitter.split("a " * 10**6)
+    assert PieceTokenizer(BERT, 3, truncate=True).splitter.split("Owls\ud83d") == (
+        "o",
+        "##w",
+        "##l",
+    )
 
 
 def test_the_cache_goes_to_disk_past_its_limit_and_loses_nothing():
@@ -74,7 +85,7 @@ def test_each_distinct_text_is_encoded_once_in_all_of_training(tmp_path):
 
 def test_before_it_learns_it_gives_the_cosines_answer(tmp_path):
     path = SAMPLE / "dev.tsv"
-    settings = {"trainer__optimizer__lr": 0, "trainer__callbacks": []}
+    settings = {"trainer__optimizer__lr": 0, "trainer__callbacks": [], "data_loader__typos": 0}
     predictor = PairPredictor.from_path(train_on(path, tmp_path, **settings))
     pairs = list(predictor.reader.read_pairs(str(path)))
     tokenizer, bert = AutoTokenizer.from_pretrained(BERT), AutoModel.from_pretrained(BERT)

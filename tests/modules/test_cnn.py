@@ -1,4 +1,6 @@
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 from torch.testing import assert_close
 
@@ -20,3 +22,13 @@ def test_it_equals_torchs_convolution_on_each_sentence_alone():
                 )
                 expected.append(nn.functional.conv1d(filled, weight, bias).tanh().amax(1))
             assert_close(ours, torch.cat(expected))
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.lists(st.integers(1, 5), min_size=1, max_size=3))
+def test_the_kernel_for_prediction_equals_plain_torch(filters, length, windows):
+    torch.manual_seed(filters)
+    cnn, mask = CnnSummarizer(3, filters, windows), torch.rand(6, length) < 0.6
+    inputs = torch.randn(4, 3)[torch.randint(4, mask.shape)]
+    with torch.no_grad():
+        predicted = cnn(inputs, mask)
+    torch.testing.assert_close(predicted, cnn(inputs, mask))

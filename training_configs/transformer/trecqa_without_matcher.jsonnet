@@ -1,1 +1,1 @@
-(import 'trecqa.jsonnet') + { model+: { matcher: null } }
+(import 'trecqa_with_matcher.jsonnet') + { model+: { matcher: null } }

@@ -1,1 +1,2 @@
-(import '../wikiqa.jsonnet') + (import '../parts/cross_encoder.libsonnet') + { data_loader+: { max_per_label: 3 } }
+// Of the two forms, the one that wins on dev.
+import 'wikiqa_without_matcher.jsonnet'

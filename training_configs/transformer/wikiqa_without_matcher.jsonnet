@@ -1,1 +1,1 @@
-(import 'wikiqa.jsonnet') + { model+: { matcher: null } }
+(import 'wikiqa_with_matcher.jsonnet') + { model+: { matcher: null } }

@@ -1,9 +1,10 @@
 """The LSTMs' products over all tokens at once, by whichever means is fastest here."""
 
+from functools import cache
 from typing import Optional
 
 import torch
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 from torch import Tensor
 
 from bimpm_allennlp.modules.backend.threads import run_in_parts
@@ -16,6 +17,12 @@ _OURS_IS_FASTER = LANES == 16 and get_host_cpu_name().startswith("znver")
 _FEWEST_ROWS = 48  # Fewer do not repay copying the right matrix.
 _ROUND_COUNT = 64
 _ONE = torch.ones(1, 1, dtype=torch.float32)
+
+
+@cache
+def processor_has_bfloat16() -> bool:
+    features = get_host_cpu_features()
+    return any(features.get(name) for name in ("avx512bf16", "amx-bf16", "bf16"))
 
 
 def product_type() -> torch.dtype:

@@ -13,6 +13,7 @@ from bimpm_allennlp.modules.backend.threads import run_in_parts
 from bimpm_runtime.kernels import lstm as kernels
 from bimpm_runtime.kernels.lanes import LANES
 from bimpm_runtime.kernels.matmul import padded
+from bimpm_runtime.kernels.sentences import under_mask
 
 _WEIGHT_NAMES = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
 
@@ -33,7 +34,7 @@ class _UnpaddedLstm(torch.autograd.Function):
         (batch, steps, width), size = inputs.shape, weights[1].shape[1]
         directions, threads = len(weights) // 4, torch.get_num_threads()
         flat = inputs.detach().reshape(-1, width).contiguous()
-        plan = kernels.plan_steps(mask.numpy(), threads)
+        plan = kernels.plan_steps(under_mask(mask.numpy()), threads)
         chosen, rows = plan.places.copy(), np.arange(len(plan.places))
         if not learns:  # Without dropout, most tokens repeat an earlier one.
             count = kernels.keep_distinct_rows(flat.numpy().view(np.uint32), chosen, rows)
@@ -49,7 +50,8 @@ class _UnpaddedLstm(torch.autograd.Function):
         states = flat.new_zeros(batch, steps, directions, size)
         history = flat.new_empty(directions, 3, len(rows) if learns else 0, size + -size % LANES)
         outputs = states.flatten(0, 1), history
-        run_in_parts(kernels.run_steps, threads, plan, (gates, rows, recurrent, bias), outputs)
+        given = gates, rows, padded(recurrent.transpose(0, 2, 1)), bias
+        run_in_parts(kernels.run_steps, threads, plan, given, outputs)
         ctx.plan, ctx.recurrent, ctx.frozen = plan, recurrent, frozen
         ctx.save_for_backward(tokens, gates, history, *weights[::4])
         return states

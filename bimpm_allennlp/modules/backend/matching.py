@@ -13,8 +13,9 @@ from bimpm_allennlp.modules.backend.choice import Forward
 from bimpm_allennlp.modules.backend.threads import run_in_parts
 from bimpm_runtime.kernels import attention
 from bimpm_runtime.kernels.cosines import SAVED
-from bimpm_runtime.kernels.matching import Matching, describe, describe_backward
+from bimpm_runtime.kernels.matching import Sides, Strategies, describe, describe_backward
 from bimpm_runtime.kernels.matmul import padded
+from bimpm_runtime.kernels.sentences import under_mask
 
 _CODES: dict[Any, int] = {
     strategies.FullMatching.forward: attention.FULL,
@@ -55,13 +56,13 @@ class _FusedMatching(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, codes: np.ndarray, learns: bool, weights: Tensor, *sides: Tensor) -> Any:
         (count, directions, perspectives, _), (p, p_mask, q, _) = weights.shape, sides
-        matching = _as_matching(sides, codes, weights.transpose(2, 3))
+        run = Strategies(codes, padded(weights.detach().transpose(2, 3).numpy()), perspectives, 0)
         threads, longest = torch.get_num_threads(), max(p.shape[1], q.shape[1])
         room = directions * len(p) if learns else threads
-        saved = p.new_empty(room, count, len(SAVED), longest, matching.weights.shape[3])
+        saved = p.new_empty(room, count, len(SAVED), longest, run.weights.shape[3])
         features = p.new_zeros(*p_mask.shape, count * directions * perspectives)
-        by_strategy = features.view(*p_mask.shape, count * directions, perspectives)
-        run_in_parts(describe, threads, matching, saved, by_strategy, learns)
+        outputs = features.flatten(0, 1), saved
+        run_in_parts(describe, threads, _as_sides(sides, directions), run, outputs, learns)
         ctx.codes = codes
         ctx.save_for_backward(saved, weights, *sides)
         return features
@@ -70,17 +71,19 @@ class _FusedMatching(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_features: Tensor) -> tuple:
         saved, weights, *sides = ctx.saved_tensors
-        count, directions, perspectives, size = weights.shape
-        matching, threads = _as_matching(sides, ctx.codes, weights), torch.get_num_threads()
-        d_p, d_q = weights.new_zeros(matching.p.shape), weights.new_zeros(matching.q.shape)
-        d_weights = weights.new_zeros(threads, *matching.weights.shape)
-        d_features = d_features.contiguous().view(*d_p.shape[:2], count * directions, perspectives)
-        run_in_parts(describe_backward, threads, matching, saved, d_features, (d_p, d_q, d_weights))
-        return None, None, d_weights.sum(0)[..., :size], d_p.flatten(2), None, d_q.flatten(2), None
+        _, directions, perspectives, size = weights.shape
+        run = Strategies(ctx.codes, padded(weights.detach().numpy()), perspectives, 0)
+        threads = torch.get_num_threads()
+        d_p, d_q = weights.new_zeros(sides[0].shape), weights.new_zeros(sides[2].shape)
+        d_weights = weights.new_zeros(threads, *run.weights.shape)
+        d_features = d_features.contiguous().flatten(0, 1).unflatten(1, (-1, perspectives))
+        gradients = d_p.flatten(0, 1), d_q.flatten(0, 1), d_weights
+        arguments = _as_sides(sides, directions), run, (d_features, saved), gradients
+        run_in_parts(describe_backward, threads, *arguments)
+        return None, None, d_weights.sum(0)[..., :size], d_p, None, d_q, None
 
 
-def _as_matching(sides: Any, codes: np.ndarray, weights: Tensor) -> Matching:
+def _as_sides(sides: Any, directions: int) -> Sides:
     p, p_mask, q, q_mask = (np.ascontiguousarray(x.detach().numpy()) for x in sides)
-    halves = weights.shape[1], p.shape[2] // weights.shape[1]
-    p, q = p.reshape(*p_mask.shape, *halves), q.reshape(*q_mask.shape, *halves)
-    return Matching(p, p_mask, q, q_mask, codes, padded(weights.detach().numpy()))
+    p, q = (x.reshape(-1, directions, x.shape[2] // directions) for x in (p, q))
+    return Sides(p, described := under_mask(p_mask), q, under_mask(q_mask), described.places)

@@ -1,0 +1,1 @@
+"""Turns a torch model into the runtime's layers, which predict with no torch."""

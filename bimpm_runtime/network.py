@@ -1,0 +1,85 @@
+"""From split texts to logits, in batches."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Optional
+
+import numpy as np
+
+from bimpm_runtime.pairs import Pair, Words
+from bimpm_runtime.text.batching import batches_by_length, batches_in_order
+from bimpm_runtime.workers import in_order
+
+States = Any  # whatever a network knows of some texts; it has `select(rows)`
+
+
+class Network:
+    """A subclass gives `encode` and `compare`. This one pads, so it sorts many pairs at a time."""
+
+    num_labels: int
+    threads = 1
+    batch_size = 128
+    rows_in_a_job = 8192
+
+    def encode(self, texts: Sequence[Words]) -> States:
+        raise NotImplementedError
+
+    def compare(self, premises: States, hypotheses: States) -> np.ndarray:
+        """The logits, (pairs, labels)."""
+        raise NotImplementedError
+
+    def batches(self, pairs: Sequence[Pair[Words]]) -> Iterable[Sequence[int]]:
+        return batches_by_length(pairs, self.batch_size)
+
+    def logits(
+        self, pairs: Sequence[Pair[Words]], query: Optional[States] = None, alone: bool = False
+    ) -> np.ndarray:
+        """
+        In the pairs' order. If all have one premise, it may be given encoded, as `query`.
+        A caller that is itself one of several threads works `alone`.
+        """
+
+        def score(indices: Sequence[int]) -> np.ndarray:
+            batch = [pairs[index] for index in indices]
+            if query is None:
+                return self.compare(*self.encode_sides(batch))
+            candidates = self.encode([pair.hypothesis for pair in batch])
+            return self.compare(query.select([0] * len(batch)), candidates)
+
+        logits = np.empty((len(pairs), self.num_labels), np.float32)
+        batches = list(self.batches(pairs))
+        scored = in_order(score, batches, 1 if alone else self.threads)
+        for indices, of_batch in zip(batches, scored, strict=True):
+            logits[indices] = of_batch
+        return logits
+
+    def encode_sides(self, batch: Sequence[Pair[Words]]) -> tuple[States, States]:
+        """Both in one pass, and a repeated text only once."""
+        # Sorted, so that swapping the sides does not even change the rounding.
+        texts = sorted({text for pair in batch for text in pair[:2]})
+        encoded, row_of = self.encode(texts), {text: row for row, text in enumerate(texts)}
+        return (
+            encoded.select([row_of[pair.premise] for pair in batch]),
+            encoded.select([row_of[pair.hypothesis] for pair in batch]),
+        )
+
+
+class KernelNetwork(Network):
+    """
+    A model from `bimpm_runtime.layers`. Nothing in it is padded, so each thread takes a few rows
+    as they come, and sees them through from their text to their answer.
+    """
+
+    batch_size = rows_in_a_job = 64
+
+    def __init__(self, model: Any, threads: int) -> None:
+        self.model, self.num_labels, self.threads = model, model.width, threads
+
+    def encode(self, texts: Sequence[Words]) -> States:
+        return self.model.encode(texts)
+
+    def compare(self, premises: States, hypotheses: States) -> np.ndarray:
+        return self.model.compare(premises, hypotheses)
+
+    def batches(self, pairs: Sequence[Pair[Words]]) -> Iterable[Sequence[int]]:
+        share = -(-len(pairs) // self.threads) if len(pairs) < self.batch_size else len(pairs)
+        return batches_in_order(pairs, min(self.batch_size, max(share, self.batch_size // 4)))

@@ -1,0 +1,45 @@
+"""Shares jobs among threads. They run side by side wherever a kernel has released the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Job, Result = TypeVar("Job"), TypeVar("Result")
+_MOST_THREADS = 8  # Beyond this, they would mostly wait for the GIL.
+
+
+def usable_cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
+def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
+    """
+    `map`, reading only a few jobs ahead. If `jobs` fails, it does so after the results before.
+    The threads last only as long as this call, so a fork leaves none behind.
+    """
+    threads = min(threads, _MOST_THREADS)
+    if threads == 1 or (isinstance(jobs, list) and len(jobs) < 2):
+        yield from map(work, jobs)
+        return
+    waiting: deque[Future[Result]] = deque()
+    failure: list[Exception] = []
+    with ThreadPoolExecutor(threads) as pool:
+        for job in until_failure(jobs, failure):
+            waiting.append(pool.submit(work, job))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    if failure:
+        raise failure[0]
+
+
+def until_failure(items: Iterable[Job], failure: list[Exception]) -> Iterator[Job]:
+    """Ends in the place of raising, and puts the exception in `failure`."""
+    try:
+        yield from items
+    except Exception as error:
+        failure.append(error)

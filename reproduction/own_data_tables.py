@@ -1,0 +1,66 @@
+"""The records of `own_data` as Markdown."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean, stdev
+
+from reproduction.own_data import DATA_SETS
+from reproduction.runs import Record
+
+_TITLES = {
+    "cosine": "Cosine",
+    "cross_encoder": "Tuned cross-encoder",
+    "custom": "`custom`",
+    "fast": "`fast`",
+    "no_matcher": "`custom` without the matcher",
+}
+_RECIPES = ("custom", "fast")
+
+
+def tables(records: Sequence[Record]) -> list[str]:
+    """The test figures, and then what else was measured."""
+
+    def figures(system: str, name: str, key: str) -> list[float]:
+        return [x[key] for x in records if x["config"] == f"{system}/{name}" and key in x]
+
+    scores = [["Set", "Measure", *_TITLES.values()]]
+    others = [
+        [
+            "Set",
+            "Training, CPU seconds: cross-encoder, `custom`, `fast`",
+            "Worst calibration error: `custom`, `fast`",
+            "Duplicates kept after a typo: `custom`, `fast`",
+        ]
+    ]
+    for name, data_set in DATA_SETS.items():
+        cells = (_mean_and_spread(figures(system, name, "test")) for system in _TITLES)
+        scores.append([name, f"`{data_set.measure}`", *cells])
+        seconds = [figures(x, name, "training_seconds") for x in ("cross_encoder", *_RECIPES)]
+        errors, kept = (
+            [figures(system, name, key) for system in _RECIPES]
+            for key in ("calibration_error", "kept_after_a_typo")
+        )
+        summaries = (
+            _each(seconds, fmean, ".0f"),
+            _each(errors, max, ".3f"),
+            _each(kept, fmean, ".0%"),
+        )
+        others.append([name, *summaries])
+    return [_as_markdown(scores), _as_markdown(others)]
+
+
+def _mean_and_spread(figures: list[float]) -> str:
+    if not figures:
+        return "not run"
+    spread = f" ± {stdev(figures):.3f}" if len(figures) > 1 else ""
+    return f"{fmean(figures):.3f}{spread}".replace("0.", ".")
+
+
+def _each(by_system: list[list[float]], summary: Callable, form: str) -> str:
+    if not any(by_system):
+        return ""
+    return ", ".join(format(summary(x), form) if x else "not run" for x in by_system)
+
+
+def _as_markdown(rows: list[list[str]]) -> str:
+    rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)

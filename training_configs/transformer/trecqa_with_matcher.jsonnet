@@ -1,0 +1,1 @@
+(import '../trecqa.jsonnet') + (import '../parts/cross_encoder.libsonnet') + { data_loader+: { max_per_label: 3 } }
