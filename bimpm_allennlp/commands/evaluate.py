@@ -50,7 +50,9 @@ class PairEvaluator(SimpleEvaluator):
             _write_predictions(model, reader, file_of(data_path), predictions_output_file)
         else:  # Only AllenNLP knows how to write out another model's batches.
             with writing(predictions_output_file) as file:
-                metrics = super().__call__(model, data_loader, batch_weight_key, None, file.name)
+                metrics = self._as_allennlp_does(
+                    model, data_loader, batch_weight_key, None, file.name
+                )
         figures = json.dumps(metrics, indent=2)
         if metrics_output_file is not None:
             with writing(metrics_output_file) as file:
@@ -59,13 +61,16 @@ class PairEvaluator(SimpleEvaluator):
             print(figures)
         return metrics
 
+    def _as_allennlp_does(self, *arguments: Any) -> dict[str, Any]:
+        return super().__call__(*arguments)
+
     def _measure(self, model: Model, loader: Any, weight_key: Optional[str]) -> dict[str, Any]:
         """AllenNLP's own figures, from the predictor's kernels where they apply."""
         network = None
         if isinstance(model, PairClassifier) and type(loader) is PairLoader and not weight_key:
             network = Twin(model.eval(), loader.reader).network()
         if network is None or not isinstance(model, PairClassifier):
-            return super().__call__(model, loader, weight_key)
+            return self._as_allennlp_does(model, loader, weight_key)
 
         def scored(batch: list[Pair[Words]]) -> tuple[list[Pair[Words]], np.ndarray]:
             return batch, network.logits(batch, alone=True)

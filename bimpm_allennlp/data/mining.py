@@ -20,7 +20,8 @@ class Miner:
 
     def __init__(self, pairs: Sequence[Pair[str]], vectors: Vectors, both_ways: bool) -> None:
         self._pairs, self._vectors = pairs, vectors
-        self._texts = sorted({text for pair in pairs for text in pair[not both_ways : 2]} - {""})
+        texts = {x.hypothesis for x in pairs} | {x.premise for x in pairs if both_ways}
+        self._texts = sorted(texts - {""})
         self._matrix = np.array([vectors[text] for text in self._texts])
 
     def unlabelled(self, known: set[frozenset], count: int) -> Iterator[Pair[str]]:

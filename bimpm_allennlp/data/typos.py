@@ -13,7 +13,7 @@ def with_typo(text: str, rng: random.Random) -> str:
         return text
     word = rng.choice(words)
     place = rng.randrange(word.start() + 1, word.end() - 1)
-    letter, following = text[place : place + 2]
+    letter, following = text[place], text[place + 1]
     stray = rng.choice(rng.choice(words)[0].lower())  # from the text, so in its alphabet
     slips = following, following + letter, stray + following, stray + letter + following
     return text[:place] + rng.choice(slips) + text[place + 2 :]

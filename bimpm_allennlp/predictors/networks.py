@@ -1,7 +1,7 @@
 """Chooses how a torch model predicts: through the runtime's kernels if it can, or else itself."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Optional
 
@@ -84,7 +84,7 @@ class Twin:
             return None
 
 
-def _is_busy(attributes: dict[str, Any]) -> bool:
+def _is_busy(attributes: Mapping[str, Any]) -> bool:
     """Whether a layer has dropout on, or something expects to see it run."""
     is_watched = attributes["_forward_hooks"] or attributes["_forward_pre_hooks"]
     return bool(attributes["training"] or is_watched or "forward" in attributes)

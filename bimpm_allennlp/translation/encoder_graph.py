@@ -83,7 +83,8 @@ class EncoderGraph:
         heads = attention.num_attention_heads
         # The mask's value must outweigh any score, which the default, -10,000, may not.
         settings = {"domain": _FUSED, "num_heads": heads, "mask_filter_value": -1e30}
-        return self._node("MultiHeadAttention", *parts, "", "lengths", **settings)
+        lengths = "" if self._in_8_bits else "lengths"  # In 8 bits, a text is never padded.
+        return self._node("MultiHeadAttention", *parts, "", lengths, **settings)
 
     def _added(self, states: str, output: Any, residual: str) -> str:
         total = self._node("Add", self._product(states, output.dense), residual)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any, Optional
+from typing import Any
 
 import numpy as np
 import torch
@@ -77,12 +77,13 @@ def matchers(modules: Any) -> BilateralMatcher:
     """One for each layer of the texts."""
     by_layer = [exactly(module, matcher.BilateralMatcher) for module in modules]
 
-    def of(side: str) -> Optional[Matcher]:
-        if side not in by_layer[0].sides:
-            return None
-        return Matcher([list(_strategies(x.strategies_of(side))) for x in by_layer])
-
-    return BilateralMatcher(of("p"), of("q"))
+    sides, are_shared = by_layer[0].sides, all(x.share_sides for x in by_layer)
+    return BilateralMatcher(
+        [
+            Matcher(alike, [list(_strategies(x.strategies_of(alike[0]))) for x in by_layer])
+            for alike in ([list(sides)] if are_shared else [[side] for side in sides])
+        ]
+    )
 
 
 def _strategies(modules: Any) -> Iterator[Cosines | SoftAlignment]:

@@ -15,7 +15,7 @@ from bimpm_runtime.kernels.attention import (
 )
 from bimpm_runtime.kernels.compiler import helper, kernel
 from bimpm_runtime.kernels.cosines import COSINES, match_mean, match_rows, match_rows_backward
-from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros, product
+from bimpm_runtime.kernels.matmul import multiply_into, padded_empty, padded_zeros, product
 from bimpm_runtime.kernels.max_pooling import match_best, match_best_backward
 from bimpm_runtime.kernels.sentences import Sentences, of_sentence, put, take
 from bimpm_runtime.kernels.threads import Threads, in_parts
@@ -36,8 +36,10 @@ class Sides(NamedTuple):
 class Strategies(NamedTuple):
     codes: Array
     weights: Array  # W² for each strategy and direction, padded; transposed for `describe`
-    count: int  # of the features that each gives for a direction
+    num_features: int  # that each gives for a direction
     column: int  # of the first feature
+    # With shared weights, max-pooling finds Q's features too. They go to these rows, if any.
+    rows_of_q: Array = np.empty(0, np.intp)
 
 
 @kernel
@@ -55,7 +57,7 @@ def describe(
 def _describe(
     part: int, parts: int, sides: Sides, strategies: Strategies, outputs: tuple, learns: bool
 ) -> None:
-    (codes, columns, count, column), (features, all_saved) = strategies, outputs
+    (codes, columns, count, column, rows_of_q), (features, all_saved) = strategies, outputs
     batch, directions = len(sides.p_sentences.lengths), sides.p.shape[1]
     for task in range(part, batch * directions, parts):
         d, b = divmod(task, batch)
@@ -65,14 +67,18 @@ def _describe(
         saved = all_saved[task if learns else part]
         places = of_sentence(sides.feature_rows, sides.p_sentences, b)
         for s, code in enumerate(codes):
+            first = column + (s * directions + d) * count
             if code == MAX_POOLING:
-                match_best(u, v, columns[s, d], saved[s])
+                q_places = of_sentence(rows_of_q, sides.q_sentences, b)
+                of_v = padded_empty(len(q_places), count)
+                match_best(u, v, columns[s, d], saved[s], of_v)
+                put(features, q_places, first, of_v, count)
             elif code == MEAN_POOLING:
                 match_mean(u, v, columns[s, d], saved[s])
             else:
                 attended = product(attention_shares(code, a, len(v), d == 1), v)
                 match_rows(u, attended, columns[s, d], saved[s])
-            put(features, places, column + (s * directions + d) * count, saved[s, COSINES], count)
+            put(features, places, first, saved[s, COSINES], count)
 
 
 @helper

@@ -19,8 +19,8 @@ _BLOCK = 24  # pairs of tokens at a time, so that their products stay in the fir
 
 
 @helper
-def match_best(u: Array, v: Array, columns: Array, saved: Array) -> None:
-    """The maximum over j of f(uᵢ, vⱼ)ₖ."""
+def match_best(u: Array, v: Array, columns: Array, saved: Array, of_v: Array) -> None:
+    """The maximum over j of f(uᵢ, vⱼ)ₖ. If `of_v` has rows, they get the maximum over i."""
     save_scales(u, columns, saved, U_SCALES)
     save_scales(v, columns, saved, V_SCALES)
     size, width = columns.shape
@@ -29,6 +29,7 @@ def match_best(u: Array, v: Array, columns: Array, saved: Array) -> None:
             store(saved, (COSINES, i, k), filled(-np.inf))
             store(saved, (WINNERS, i, k), filled(0))
 
+    of_v.fill(-np.inf if len(u) else 0)
     products = padded_empty(_BLOCK, size)
     dots, tokens = padded_empty(_BLOCK, width), np.empty((_BLOCK, 2), np.intp)
     count = 0
@@ -40,12 +41,12 @@ def match_best(u: Array, v: Array, columns: Array, saved: Array) -> None:
             count += 1
             if count == _BLOCK or (i == len(u) - 1 and j == len(v) - 1):
                 multiply_into(products, columns, dots, count, False)
-                _keep_winners(dots, tokens, count, saved)
+                _keep_winners(dots, tokens, count, saved, of_v)
                 count = 0
 
 
 @helper
-def _keep_winners(dots: Array, tokens: Array, count: int, saved: Array) -> None:
+def _keep_winners(dots: Array, tokens: Array, count: int, saved: Array, of_v: Array) -> None:
     for r in range(count):
         i, j = tokens[r, 0], tokens[r, 1]
         for k in range(0, dots.shape[1], LANES):
@@ -55,6 +56,9 @@ def _keep_winners(dots: Array, tokens: Array, count: int, saved: Array) -> None:
             store(saved, (WINNERS, i, k), winner)
             # A NaN wins no comparison, but must not be hidden.
             store(saved, (COSINES, i, k), if_greater(cosine, best, cosine, best) + 0 * cosine)
+            if len(of_v):
+                best = load(of_v, (j, k))
+                store(of_v, (j, k), if_greater(cosine, best, cosine, best) + 0 * cosine)
 
 
 @helper

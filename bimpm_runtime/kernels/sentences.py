@@ -27,7 +27,8 @@ def under_mask(mask: Array) -> Sentences:
 
 def in_turn(lengths: Array) -> Sentences:
     """Each straight after the one before."""
-    return Sentences(*_laid_out(lengths.cumsum() - lengths, lengths), lengths)
+    places, starts = _laid_out(lengths.cumsum() - lengths, lengths)
+    return Sentences(places, starts, lengths)
 
 
 def chosen_from(sentences: Sentences, numbers: Array) -> Sentences:

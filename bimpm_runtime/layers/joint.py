@@ -57,7 +57,8 @@ class JointTransformer(Part):
         ]
         lengths = list(map(len, joined))
         require_room(max(lengths), self.transformer.window + len(before + after))
-        logits, states = np.empty((len(joined), self.width), np.float32), {}
+        logits = np.empty((len(joined), self.width), np.float32)
+        states: dict[int, Array] = {}
         for batch in alike_in_length(lengths, self.transformer.pieces_at_a_time):
             types = [[0] * len(firsts[n]) + [1] * (lengths[n] - len(firsts[n])) for n in batch]
             read, scores = self.transformer.run(ids=[joined[n] for n in batch], types=types)

@@ -29,10 +29,13 @@ class Cosines(Part):
         self._codes = np.array(list(map(STRATEGIES.index, self.names)))
         self._columns = padded(self.squared_weights.transpose(0, 1, 3, 2))
 
-    def fill(self, sides: Sides, longest: int, features: Array, column: int) -> None:
+    def fill(self, ways: list[Sides], longest: int, features: Array, column: int) -> None:
         shape = 1, len(self._codes), len(SAVED), longest, self._columns.shape[3]
         run = Strategies(self._codes, self._columns, self._count, column)
-        describe(THIS_THREAD, sides, run, (features, np.empty(shape, np.float32)), False)
+        if len(ways) == 2 and self.names == ["max_pooling"]:
+            ways, run = ways[:1], Strategies(*run[:4], rows_of_q=ways[1].feature_rows)
+        for sides in ways:
+            describe(THIS_THREAD, sides, run, (features, np.empty(shape, np.float32)), False)
 
 
 @dataclass(eq=False)
@@ -47,14 +50,16 @@ class SoftAlignment(Part):
         self.width = self.directions * hidden
         self._fixed = float(self.sharpness), padded(self.weights), self.bias
 
-    def fill(self, sides: Sides, longest: int, features: Array, column: int) -> None:
-        align(sides, *self._fixed, features, column)
+    def fill(self, ways: list[Sides], longest: int, features: Array, column: int) -> None:
+        for sides in ways:
+            align(sides, *self._fixed, features, column)
 
 
 @dataclass(eq=False)
 class Matcher(Part):
-    """Describes each token of one side, by the strategies of each layer in turn."""
+    """Describes the tokens of its `sides`, "p" or "q" or both, by each layer's strategies."""
 
+    sides: list[str]
     by_layer: list[list[Cosines | SoftAlignment]]
 
     def __post_init__(self) -> None:
@@ -66,38 +71,39 @@ class Matcher(Part):
         self.input_widths = [directions * size for directions, size in self._halves]
         self.width = sum(strategy.width for strategy in every)
 
-    def fill(self, p: Packed, q: Packed, longest: int, features: Array, rows: Array) -> None:
+    def fill(self, ways: dict[str, tuple[Packed, Packed, Array]], longest: int, out: Array) -> None:
+        """For each side: its texts, the others, and its tokens' rows of `out`."""
         column = 0
         for n, (strategies, halves) in enumerate(zip(self.by_layer, self._halves, strict=True)):
-            u, v = (x.layers[n].reshape(len(x.layers[n]), *halves) for x in (p, q))
-            sides = Sides(u, p.sentences, v, q.sentences, rows)
+            sides = []
+            for own, other, rows in map(ways.__getitem__, self.sides):
+                u, v = own.layers[n].reshape(-1, *halves), other.layers[n].reshape(-1, *halves)
+                sides.append(Sides(u, own.sentences, v, other.sentences, rows))
             for strategy in strategies:
-                strategy.fill(sides, longest, features, column)
+                strategy.fill(sides, longest, out, column)
                 column += strategy.width
 
 
 @dataclass(eq=False)
 class BilateralMatcher(Part):
-    """Either side may be left out."""
-
-    of_p: Matcher | None
-    of_q: Matcher | None
+    matchers: list[Matcher]  # one, if the sides share their weights
 
     def __post_init__(self) -> None:
-        first, *others = (x for x in (self.of_p, self.of_q) if x is not None)
-        self.input_widths, self.width = first.input_widths, first.width
-        self.require(
-            all((x.input_widths, x.width) == (self.input_widths, self.width) for x in others)
-        )
-        self.num_sides = 1 + len(others)
+        self.input_widths, self.width = self.matchers[0].input_widths, self.matchers[0].width
+        self.require(all(x.input_widths == self.input_widths for x in self.matchers))
+        self.require(all(x.width == self.width for x in self.matchers))
+        self._sides = [side for matcher in self.matchers for side in matcher.sides]
+        self.require(self._sides in (["p"], ["q"], ["p", "q"]))
+        self.num_sides = len(self._sides)
 
     def __call__(self, p: Packed, q: Packed) -> tuple[Array, Sentences]:
         """The features of all the premises, and then those of all the hypotheses."""
-        ways = [(x, *sides) for x, *sides in [(self.of_p, p, q), (self.of_q, q, p)] if x]
-        described = in_turn(np.concatenate([own.sentences.lengths for _, own, _ in ways]))
+        lengths = {"p": p.sentences.lengths, "q": q.sentences.lengths}
+        described = in_turn(np.concatenate([lengths[side] for side in self._sides]))
         features = np.zeros((len(described.places), self.width), np.float32)
-        longest, start = int(np.maximum(p.sentences.lengths, q.sentences.lengths).max()), 0
-        for matcher, own, other in ways:
-            matcher.fill(own, other, longest, features, described.places[start:])
-            start += len(own.sentences.places)
+        first_of_q = len(features) - len(q.sentences.places)
+        ways = {"p": (p, q, described.places), "q": (q, p, described.places[first_of_q:])}
+        longest = int(np.maximum(*lengths.values()).max())
+        for matcher in self.matchers:
+            matcher.fill(ways, longest, features)
         return features, described

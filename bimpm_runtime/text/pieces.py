@@ -1,6 +1,5 @@
 import sys
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any, Optional
 
@@ -24,7 +23,7 @@ class PieceSplitter:
     def __init__(self, definition: str, max_tokens: int = 4096, truncate: bool = False) -> None:
         self.definition, self.max_tokens, self.truncate = definition, max_tokens, truncate
         self.tokenizer = whole_text_tokenizer(definition)
-        self._split_chunk = lru_cache(_CACHED_CHUNKS)(self._split_new)
+        self._at_start, self._later = _Chunks(self.tokenizer, ""), _Chunks(self.tokenizer, " ")
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("definition", "max_tokens", "truncate")}
@@ -34,21 +33,32 @@ class PieceSplitter:
 
     def split(self, text: str) -> Words:
         # No piece spans a space, though some tokenizers mark the piece after one.
-        chunks = text.split()
-        chunks[1:] = [f" {chunk}" for chunk in chunks[1:]]
-        is_usual = max(map(len, chunks), default=0) <= _LONGEST_CACHED
-        pieces = map(self._split_chunk if is_usual else self._split_in_parts, chunks)
-        return within_limit(chain.from_iterable(pieces), self.max_tokens, self.truncate)
+        first, *rest = text.split() or [""]
+        by_chunk = chain(
+            self._at_start[first], chain.from_iterable(map(self._later.__getitem__, rest))
+        )
+        return within_limit(by_chunk, self.max_tokens, self.truncate)
 
-    def _split_in_parts(self, chunk: str) -> Iterator[str]:
-        """So that a text far past the limit is refused without being split."""
-        for start in range(0, len(chunk), _PART):
-            yield from self._split_new(chunk[start : start + _PART])
 
-    def _split_new(self, chunk: str) -> Words:
-        ids = piece_ids(self.tokenizer, chunk)
+class _Chunks(dict):
+    """The pieces of each run of text between spaces. It keeps the short ones, up to a limit."""
+
+    def __init__(self, tokenizer: Tokenizer, prefix: str) -> None:
+        self._tokenizer, self._prefix = tokenizer, prefix
+
+    def __missing__(self, chunk: str) -> Iterable[str]:
+        text = self._prefix + chunk
+        if len(chunk) > _LONGEST_CACHED:  # In parts, so that one past the limit is soon refused.
+            parts = (text[start : start + _PART] for start in range(0, len(text), _PART))
+            return chain.from_iterable(map(self._split, parts))
+        if len(self) >= _CACHED_CHUNKS:
+            self.clear()
+        return self.setdefault(chunk, self._split(text))
+
+    def _split(self, text: str) -> Words:
+        ids = piece_ids(self._tokenizer, text)
         # Interned, so that the pairs held for training share their pieces.
-        return tuple(map(sys.intern, map(self.tokenizer.id_to_token, ids)))
+        return tuple(map(sys.intern, map(self._tokenizer.id_to_token, ids)))
 
 
 def whole_text_tokenizer(definition: str) -> Tokenizer:

@@ -111,7 +111,7 @@ class WordSplitter:
         if self.language == "en":
             if _IDEOGRAPH.search(piece):  # English rules would leave a whole sentence uncut.
                 return list(filter(None, _IDEOGRAPH.split(piece)))
-            if piece.isalpha() and piece not in self._spacy.rules:
+            if (piece.isalpha() or piece.isdecimal()) and piece not in self._spacy.rules:
                 return [piece]  # What spaCy would answer, far more slowly.
         if len(self._spacy.vocab) > _CACHED_CHUNKS:  # spaCy never forgets a word.
             _load_spacy.cache_clear()

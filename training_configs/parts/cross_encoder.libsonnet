@@ -8,7 +8,7 @@ local reader = {
 
 {
   dataset_reader+: reader,
-  data_loader+: { batch_size: 32, keep_groups: true },
+  data_loader: { type: 'bimpm_allennlp.PairLoader', batch_size: 32, shuffle: true, keep_groups: true },
   validation_data_loader+: { batch_size: 32 },
   model: {
     type: 'bimpm_allennlp.JointTransformer',

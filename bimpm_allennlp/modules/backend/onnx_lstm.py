@@ -1,10 +1,12 @@
 """An LSTM as ONNX's one operator. torch's exporter would unroll it, or fail on its loop."""
 
+from typing import Any
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 
-def states_of(lstm: nn.LSTM, inputs: Tensor) -> Tensor:
+def states_of(lstm: Any, inputs: Tensor) -> Tensor:
     """`lstm(inputs)[0]`, for one layer in one direction, with the batch first."""
     if torch.jit.is_tracing() or not torch.onnx.is_in_onnx_export():
         return lstm(inputs)[0]
