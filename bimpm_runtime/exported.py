@@ -14,7 +14,7 @@ from bimpm_runtime.decision import Decision
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.graph_network import GraphNetwork
 from bimpm_runtime.layers import joint
-from bimpm_runtime.layers.part import Part, put_together, taken_apart
+from bimpm_runtime.layers.part import Part, name_of, put_together, taken_apart
 from bimpm_runtime.network import KernelNetwork, Network
 from bimpm_runtime.pairs import Pair, Words
 from bimpm_runtime.scorer import PairScorer
@@ -38,26 +38,24 @@ class ExportedModel(PairScorer):
         precision: Optional[float] = None,
         checksum: Optional[str] = None,
     ) -> None:
-        if threads is not None and threads < 1:
-            raise InputError(f"threads must be 1 or more, not {threads}")
+        if threads is not None and not (isinstance(threads, int) and threads >= 1):
+            raise InputError(f"threads must be a whole number, 1 or more, not {threads!r}")
         settings = _read_settings(folder := Path(folder))
         if checksum not in (None, settings["checksum"]):
             raise InputError("now holds another model than the one that was pickled", str(folder))
         self._arguments = folder.resolve(), threads, threshold, precision, settings["checksum"]
+        kind = PieceSplitter if "definition" in settings["splitter"] else WordSplitter
+        self._splitter: Splitter = kind(**settings["splitter"])
+        self.columns = Columns(*map(_frozen, settings["columns"]))
         try:
             self._network = _open_network(folder, settings, threads or usable_cores())
-            kind = PieceSplitter if "definition" in settings["splitter"] else WordSplitter
-            self._splitter: Splitter = kind(**settings["splitter"])
-            self.columns = Columns(*map(_frozen, settings["columns"]))
-            decision = Decision(**settings["decision"])
-            if not len(decision.labels) == len(decision.offsets) == self._network.num_labels:
-                raise ValueError("its labels are not its model's")
-        except (ImportError, MemoryError):
+        except (ImportError, MemoryError, PermissionError):
             raise
-        except (
-            Exception
-        ) as error:  # NumPy, zipfile, ONNX Runtime and tokenizers each have their own.
+        except Exception as error:  # NumPy, zipfile and ONNX Runtime each have their own.
             raise _damaged(folder, error) from error
+        decision = Decision(**settings["decision"])
+        if not len(decision.labels) == len(decision.offsets) == self._network.num_labels:
+            raise _damaged(folder, "its labels are not its model's")
         self._decision = decision.as_asked(threshold, precision)
 
     def __reduce__(self) -> tuple:
@@ -95,7 +93,7 @@ def save_layers(folder: Path, model: Part, scorer: PairScorer, splitter: Splitte
     arrays: dict[str, Any] = {}
     described = taken_apart(model, arrays)
     np.savez(folder / WEIGHTS_FILE, **arrays)
-    write_settings(folder, scorer, splitter, model=described)
+    write_settings(folder, scorer, splitter, model=described, arrays=sorted(arrays))
 
 
 def save_graph(
@@ -134,8 +132,11 @@ def _read_settings(folder: Path) -> dict[str, Any]:
 
 def _open_network(folder: Path, settings: dict[str, Any], threads: int) -> Network:
     if "model" in settings:
-        with np.load(folder / WEIGHTS_FILE) as arrays:  # A zip file checks its own content.
-            return KernelNetwork(put_together(settings["model"], dict(arrays)), threads)
+        with np.load(folder / WEIGHTS_FILE) as file:
+            arrays = dict(file)
+        if sorted(arrays) != settings["arrays"] or any(x != name_of(arrays[x]) for x in arrays):
+            raise ValueError(f"{WEIGHTS_FILE} has been changed, or is another model's")
+        return KernelNetwork(put_together(settings["model"], arrays), threads)
     if _checksum(graph := (folder / GRAPH_FILE).read_bytes()) != settings["graph_checksum"]:
         raise ValueError(f"{GRAPH_FILE} has been changed")
     return GraphNetwork(graph, settings["vector_ids"], settings["character_ids"], threads)

@@ -1,5 +1,6 @@
 """From split texts to logits, in batches."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Optional
 
@@ -10,6 +11,7 @@ from bimpm_runtime.text.batching import batches_by_length, batches_in_order
 from bimpm_runtime.workers import in_order
 
 States = Any  # whatever a network knows of some texts; it has `select(rows)`
+_FEWEST_FOR_A_THREAD = 16
 
 
 class Network:
@@ -81,5 +83,6 @@ class KernelNetwork(Network):
         return self.model.compare(premises, hypotheses)
 
     def batches(self, pairs: Sequence[Pair[Words]]) -> Iterable[Sequence[int]]:
-        share = -(-len(pairs) // self.threads) if len(pairs) < self.batch_size else len(pairs)
-        return batches_in_order(pairs, min(self.batch_size, max(share, self.batch_size // 4)))
+        # A few pairs are still shared among the threads, while each share repays its thread.
+        share = max(math.ceil(len(pairs) / self.threads), _FEWEST_FOR_A_THREAD)
+        return batches_in_order(pairs, share if len(pairs) < self.batch_size else self.batch_size)

@@ -72,7 +72,8 @@ class PairScorer:
         """
         network = self.network
         shown = self.progress_bar(requests, unit=" rows", delay=_SECONDS_BEFORE_PROGRESS_BAR)
-        for group in [shown] if read_ahead is None else _jobs(shown, read_ahead):
+        groups = [shown] if read_ahead is None else _jobs(shown, read_ahead)
+        for group in groups:
             jobs, work = _jobs(group, network.rows_in_a_job), partial(self._do, network, path)
             for answered, failure in in_order(work, jobs, network.threads):
                 yield from answered

@@ -1,10 +1,13 @@
 """Shares jobs among threads. They run side by side wherever a kernel has released the GIL."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+from more_itertools import spy
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -21,19 +24,23 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -
     `map`, reading only a few jobs ahead. If `jobs` fails, it does so after the results before.
     The threads last only as long as this call, so a fork leaves none behind.
     """
-    threads = min(threads, _MOST_THREADS)
-    if threads == 1 or (isinstance(jobs, list) and len(jobs) < 2):
+    # Python lends no more threads once its main one has ended.
+    if threads == 1 or not threading.main_thread().is_alive():
         yield from map(work, jobs)
         return
-    waiting: deque[Future[Result]] = deque()
-    failure: list[Exception] = []
-    with ThreadPoolExecutor(threads) as pool:
-        for job in until_failure(jobs, failure):
-            waiting.append(pool.submit(work, job))
-            if len(waiting) > 2 * threads:
+    threads, failure = min(threads, _MOST_THREADS), list[Exception]()
+    first_two, jobs = spy(until_failure(jobs, failure), 2)
+    if len(first_two) < 2:
+        yield from map(work, jobs)
+    else:
+        waiting: deque[Future[Result]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for job in jobs:
+                waiting.append(pool.submit(work, job))
+                if len(waiting) > 2 * threads:
+                    yield waiting.popleft().result()
+            while waiting:
                 yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
     if failure:
         raise failure[0]
 

@@ -10,14 +10,18 @@ import argparse
 
 import dask
 import dask.dataframe
+import fsspec
 import pandas
 from dask.distributed import Client
 
 import bimpm_runtime
 
 
-def with_answers(pairs, model):
-    answers = model.predict_many(pairs) if len(pairs) else []
+def with_answers(pairs, model, partition_info=None):
+    try:
+        answers = model.predict_many(pairs) if len(pairs) else []
+    except bimpm_runtime.InputError as error:
+        raise ValueError(f"in partition {partition_info['number']}: {error}") from None
     columns = {}
     if model.decision.scale is not None:
         columns["predicted_score"] = pandas.array([x["score"] for x in answers], float)
@@ -30,6 +34,9 @@ def with_answers(pairs, model):
 
 
 def score(folder, source, destination):
+    file_system, path = fsspec.url_to_fs(str(destination))
+    if file_system.exists(path) and file_system.ls(path):
+        raise SystemExit(f"{destination} is not empty, and its files would mix with the new ones")
     # Dask runs a task on each core, so the model takes one thread. It travels as its folder's name.
     model = bimpm_runtime.load(folder, threads=1)
     pairs = dask.dataframe.read_parquet(source, blocksize="16MB")

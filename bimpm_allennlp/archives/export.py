@@ -32,30 +32,28 @@ def export(
     predictor: PairPredictor, output: Path, as_onnx: bool = False, in_8_bits: bool = False
 ) -> None:
     """As the runtime's own layers, unless `as_onnx`, or the runtime has no twin of some part."""
-    splitter = _splitter_of(predictor)
     if in_8_bits and not any(hasattr(x, "get_input_embeddings") for x in predictor.model.modules()):
         raise ConfigurationError("this model has no transformer to round to 8 bits")
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{output.name}.", dir=output.parent) as scratch:
         (folder := Path(scratch, "whole")).mkdir()
-        refusal = "export-onnx takes a model over word vectors. For this one, use export"
-        try:
-            layers = (
-                None
-                if as_onnx
-                else Translator(predictor.reader, True, in_8_bits).model(predictor.model)
-            )
-        except UntranslatableError as error:
-            layers, refusal = (
-                None,
-                f"a model over a transformer's pieces cannot export with {error}",
-            )
-        if layers is None:
-            save_graph(folder, *_whole_graph(predictor, refusal), predictor, splitter)
+        if as_onnx:
+            _save_whole_graph(predictor, folder, "export-onnx takes only word vectors. Use export")
         else:
-            save_layers(folder, layers, predictor, splitter)
+            _save_layers(predictor, folder, in_8_bits)
         _check(predictor, folder, _TOLERANCE_IN_8_BITS if in_8_bits else _TOLERANCE)
         folder.rename(output)
+
+
+def _save_layers(predictor: PairPredictor, folder: Path, in_8_bits: bool) -> None:
+    splitter = _splitter_of(predictor)
+    translator = Translator(predictor.reader, may_trace=True, in_8_bits=in_8_bits)
+    try:
+        layers = translator.model(predictor.model)
+    except UntranslatableError as error:
+        refusal = f"a model that is not over word vectors cannot export with {error}"
+        return _save_whole_graph(predictor, folder, refusal)
+    save_layers(folder, layers, predictor, splitter)
 
 
 def _splitter_of(predictor: PairPredictor) -> Any:
@@ -67,11 +65,11 @@ def _splitter_of(predictor: PairPredictor) -> Any:
     return tokenizer.splitter
 
 
-def _whole_graph(predictor: PairPredictor, refusal: str) -> tuple[bytes, Any]:
+def _save_whole_graph(predictor: PairPredictor, folder: Path, refusal: str) -> None:
     (key, indexer), *others = predictor.reader.token_indexers.items()
     if others or not isinstance(indexer, WordIndexer):
         raise ConfigurationError(refusal)
-    model, inputs = predictor.model, {}
+    model, splitter, inputs = predictor.model, _splitter_of(predictor), {}
     index = indexer.word_index(model.vocab)
     for side, text in _TRACED.items():
         for name, array in index([text.split()] * 2).items():
@@ -85,7 +83,7 @@ def _whole_graph(predictor: PairPredictor, refusal: str) -> tuple[bytes, Any]:
             texts[side][key][name] = tensor
         return model.compare(*map(model.encode, texts.values()))
 
-    return trace(model, logits, inputs, "logits"), index
+    save_graph(folder, trace(model, logits, inputs, "logits"), index, predictor, splitter)
 
 
 def _check(predictor: PairPredictor, folder: Path, tolerance: float) -> None:

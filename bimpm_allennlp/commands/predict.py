@@ -19,6 +19,9 @@ from allennlp.predictors import Predictor
 from more_itertools import side_effect
 
 from bimpm_allennlp.commands.answer_table import SEPARATORS, AnswerTable
+from bimpm_allennlp.data.formats.excel import Excel
+from bimpm_allennlp.data.formats.parquet import Parquet
+from bimpm_allennlp.data.formats.source import FileFormat
 from bimpm_allennlp.data.pairs import to_instance
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.files import STANDARD_INPUT
@@ -95,6 +98,10 @@ def extend_if_running() -> None:
         inputs = [args.input_file, args.archive_file, args.weights_file]
         try:
             refuse_inputs_as_outputs(inputs, [args.output_file])
+            if isinstance(FileFormat.of(args.output_file or ""), Excel | Parquet):
+                raise InputError(
+                    "cannot be written. Name it .csv, .tsv or .jsonl", args.output_file
+                )
         except InputError as error:
             sys.exit(str(error))
         return PairManager(*arguments)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 from more_itertools import chunked
@@ -28,7 +29,7 @@ class Miner:
         """Each premise with its `count` nearest texts."""
         for pair, nearest in self._neighbours(list({x.premise: x for x in self._pairs}.values())):
             new = (text for text, _ in nearest if _claim(known, pair.premise, text))
-            for _, text in zip(range(count), new, strict=False):
+            for text in islice(new, count):
                 yield Pair(pair.premise, text, None, None, pair.group, pair.line)
 
     def negatives(

@@ -67,7 +67,6 @@ class PairClassifier(Model):
         positive = self._find_positive(positive_label)
         self.decision = Decision(self.labels, positive, 1.0, [0.0] * len(self.labels), scale=scale)
         self.scoreboard = Scoreboard(target, trec_files)
-        self.steps_taken = 0  # A fused optimizer leaves no other sign that the weights changed.
 
     @classmethod
     def from_params(cls, params: Params, *arguments: Any, **extras: Any) -> Any:
@@ -98,7 +97,6 @@ class PairClassifier(Model):
         metadata: Metadata = None,
     ) -> dict[str, Tensor]:
         logits = self.compare(self.encode(premise), self.encode(hypothesis)).float()
-        self.steps_taken += self.training
         output = {"logits": logits, "probabilities": self.calibrated(logits).softmax(1)}
         if label is not None:
             output["loss"] = self.learn_from(logits, label, metadata or [{}] * len(label))

@@ -49,6 +49,7 @@ class Twin:
     def __init__(self, model: PairClassifier, reader: PairReader) -> None:
         self._model, self._reader = model, reader
         self._modules: list[Any] = []
+        self._samples: list[Any] = []  # views of the weights
         self._known: tuple[Any, Optional[Part]] = None, None
 
     def __reduce__(self) -> tuple:
@@ -60,28 +61,35 @@ class Twin:
         state, part = self._known
         if state != self._state():
             self._modules = list(self._model.modules())
+            trained = (x for x in self._model.parameters() if x.requires_grad)
+            self._samples = [x.detach().flatten()[-16:].numpy() for x in trained if _suits(x)]
             self._known = self._state(), (part := self._translated())
         return None if part is None else KernelNetwork(part, torch.get_num_threads())
 
     def _state(self) -> list:
         """It changes when a weight is set or moved, or a layer is replaced or watched."""
-        state: list = [self._model.steps_taken]
+        # A fused optimizer counts no versions, so a few of the numbers are watched too.
+        state: list = [b"".join(self._samples)]
         for attributes in map(vars, self._modules):
             state += _is_busy(attributes), *attributes["_modules"].values()
             for weights in attributes["_parameters"].values():
                 if weights is not None:
-                    state += weights._version, weights.data_ptr()
+                    state += weights.is_inference() or weights._version, weights.data_ptr()
         return state
 
     def _translated(self) -> Optional[Part]:
-        kinds = {(weights.device.type, weights.dtype) for weights in self._model.parameters()}
-        if kinds != {("cpu", torch.float32)} or any(map(_is_busy, map(vars, self._modules))):
+        is_busy = any(map(_is_busy, map(vars, self._modules)))
+        if is_busy or not all(map(_suits, self._model.parameters())):
             return None
         try:
             return Translator(self._reader).model(self._model)
         except UntranslatableError as error:
             logger.info("The runtime has no twin of %s, so torch predicts.", error)
             return None
+
+
+def _suits(weights: torch.Tensor) -> bool:
+    return weights.device.type == "cpu" and weights.dtype == torch.float32
 
 
 def _is_busy(attributes: Mapping[str, Any]) -> bool:

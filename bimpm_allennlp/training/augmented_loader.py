@@ -1,8 +1,8 @@
 import logging
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Optional
 
 import numpy as np
@@ -54,10 +54,10 @@ class AugmentedLoader(PairLoader):
             raise ConfigurationError(
                 "typos is from 0 to 1, negatives 0 or more, and taught_neighbours 1 or more"
             )
-        self._is_streamed = kwargs.get("max_pairs_in_memory") is not None
-        if self._is_streamed and teacher:
+        is_streamed = kwargs.get("max_pairs_in_memory") is not None
+        if is_streamed and teacher:
             raise ConfigurationError("a teacher needs the pairs in memory")
-        if self._is_streamed:
+        if is_streamed:
             logger.warning("A streamed file gets no typos and no mined negatives.")
         self._negatives, self._taught_neighbours = negatives, taught_neighbours
         self._teacher = Teacher(teacher) if teacher else None
@@ -69,27 +69,29 @@ class AugmentedLoader(PairLoader):
         self._twins = dict(self._misspelt(typos))
         self._coin = random.Random(self._seed)
 
-    def mine(self, model: Any) -> None:
-        """Adds the mined pairs, for all the epochs to come."""
+    def mine(self, model: Any, validation: Iterable[Pair[str]]) -> None:
+        """Adds mined pairs for all the epochs to come, and none of the `validation` pairs."""
         if not isinstance(model, BiMPMFromCosine):
             if self._teacher:
                 raise ConfigurationError("only a BiMPMFromCosine can mine pairs for a teacher")
             return
+        known = {key_of(*pair[:2]) for pair in chain(self._written, validation)}
         if self._teacher:
-            mined = self._teacher.label(self._unlabelled(model), model)
+            mined = list(self._teacher.label(list(self._unlabelled(model, known)), model))
             logger.warning("The teacher scored %d mined pairs.", len(mined))
         else:
-            mined = list(self._mined_negatives(model))
+            mined = list(self._mined_negatives(model, known))
             logger.info("Mined %d negatives among the nearest texts.", len(mined))
         # Rounding may differ between processes, and all must make the same batches.
         self._held += map(self.reader.splitter, from_every_process(mined)[0])
-        self._length, self._written, self._teacher = None, [], None
+        self._length = None
 
     def _read_written(self) -> Iterator[Pair[str]]:
-        for pair in super()._read_written():
-            if not self._is_streamed:
-                self._written.append(pair)
-            yield pair
+        """A file that is held in memory is read once, and kept in both forms."""
+        if self.max_pairs_in_memory is not None:
+            return super()._read_written()
+        self._written = self._written or list(super()._read_written())
+        return iter(self._written)
 
     def _tensors(self, batch: list[Pair[Words]]) -> dict[str, Any]:
         def now(text: Words) -> Words:
@@ -103,11 +105,13 @@ class AugmentedLoader(PairLoader):
             with suppress(InputError):  # A typo may take a text past the limit.
                 yield self._words_of[text], self.reader.splitter.split(with_typo(text, rng))
 
-    def _unlabelled(self, model: BiMPMFromCosine) -> list[Pair[str]]:
-        known, count = {key_of(*pair[:2]) for pair in self._written}, self._taught_neighbours
-        return [x for miner, _ in self._miners(model) for x in miner.unlabelled(known, count)]
+    def _unlabelled(self, model: BiMPMFromCosine, known: set[frozenset]) -> Iterator[Pair[str]]:
+        for miner, _ in self._miners(model):
+            yield from miner.unlabelled(known, self._taught_neighbours)
 
-    def _mined_negatives(self, model: BiMPMFromCosine) -> Iterator[Pair[str]]:
+    def _mined_negatives(
+        self, model: BiMPMFromCosine, known: set[frozenset]
+    ) -> Iterator[Pair[str]]:
         wrong = _label_of_a_mismatch(model)
         if wrong is None or not self._negatives:
             return
@@ -115,7 +119,6 @@ class AugmentedLoader(PairLoader):
         def is_match(pair: Pair) -> bool:
             return pair.label != wrong
 
-        known = {key_of(*pair[:2]) for pair in self._written}
         family_of = families(list(filter(is_match, self._written)))
         for miner, size in self._miners(model):
             found = miner.negatives(known, is_match, family_of)

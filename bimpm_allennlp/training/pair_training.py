@@ -1,4 +1,5 @@
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Optional
 
@@ -17,6 +18,7 @@ from bimpm_allennlp.archives.guard import distrust_names_in
 from bimpm_allennlp.archives.saving import make_self_contained
 from bimpm_allennlp.configs import READERS, as_section, sections_of
 from bimpm_allennlp.data.loader import PairLoader
+from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.reports.report import Report
@@ -26,6 +28,7 @@ from bimpm_allennlp.training.augmented_loader import AugmentedLoader
 from bimpm_allennlp.training.decisions import Calibrate
 from bimpm_allennlp.training.target import settle_target
 from bimpm_runtime.errors import InputError
+from bimpm_runtime.pairs import Pair
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +95,7 @@ class PairTraining(TrainModel):
                 return super().run()
             with self.model.training_on(batches):
                 if isinstance(batches, AugmentedLoader):
-                    batches.mine(self.model)
+                    batches.mine(self.model, _validation_pairs(trainer))
                 return super().run()
         except (ConfigurationError, InputError):
             if is_new and trainer._epochs_completed == 0:
@@ -130,6 +133,12 @@ class TrainWithHoldOut(PairTraining):
                 Report(predictor, loader.data_path, folder).publish(folder / "report.html")
             except Exception:  # The archive is still to be written, and matters more.
                 logger.exception("The model is trained, but its report could not be made.")
+
+
+def _validation_pairs(trainer: GradientDescentTrainer) -> Iterable[Pair[str]]:
+    loader: Any = trainer._validation_data_loader
+    reader = getattr(loader, "reader", None)
+    return reader.read_labelled_pairs(loader.data_path) if isinstance(reader, PairReader) else ()
 
 
 def _undo_start(folder: Path) -> None:

@@ -37,6 +37,10 @@ def settle_target(config: dict[str, Any], earlier: Optional[dict] = None) -> dic
         of_reader |= named
     else:
         of_reader, of_model = {x: earlier[x] for x in _FIXED_BY_THE_MODEL if x in earlier}, {}
+        if as_section(config["dataset_reader"]).get("target") == "matches":
+            if sorted(earlier.get("labels", ())) != ["0", "1"]:
+                raise InputError("a file of matches alone continues only a model of 0 and 1")
+            of_reader["target"] = "matches"
     settled = {}
     for name, settings in [*((name, of_reader) for name in readers), ("model", of_model)]:
         if settings:

@@ -69,7 +69,7 @@ def last_states(module: nn.Module) -> LastStates:
 
 def aggregator(module: Any) -> LastStates | MeanOfStates:
     if type(module) is mean_of_states.MeanOfStates:
-        return MeanOfStates(encoder(module.encoder), module.with_maximum)
+        return MeanOfStates(encoder(module.encoder), bool(module.with_maximum))
     return last_states(module)
 
 

@@ -41,7 +41,8 @@ class Translator:
         exactly(model, BiMPM, BiMPMFromCosine, Ensemble, JointTransformer)
         if isinstance(model, Ensemble):
             decisions = [member.decision for member in model.members]
-            slopes, offsets = [x.slope for x in decisions], [list(x.offsets) for x in decisions]
+            slopes = [float(x.slope) for x in decisions]
+            offsets = [list(map(float, x.offsets)) for x in decisions]
             return models.Ensemble(list(map(self.model, model.members)), slopes, offsets)
         if isinstance(model, JointTransformer):
             return self._joint(model)
@@ -50,7 +51,7 @@ class Translator:
             layers.matchers(model.matchers),
             layers.aggregator(model.aggregator),
             head,
-            model.symmetric,
+            bool(model.symmetric),
         )
         encoders = list(map(layers.encoder, model.encoders))
         line = layers.dense(model.line) if isinstance(model, BiMPMFromCosine) else None

@@ -1,6 +1,7 @@
 """How the kernels are compiled, and when a compiled copy on disk may be used."""
 
 import logging
+import os
 from collections.abc import Callable
 from functools import cache
 from hashlib import blake2b
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +21,14 @@ _OPTIONS: dict[str, Any] = {
 }
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _VERSION = blake2b(_SOURCES, digest_size=6).hexdigest()
+
+# A process that is forked while another thread loads a kernel would wait for this lock for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def _compiler(**options: Any) -> Callable[[Callable], Any]:

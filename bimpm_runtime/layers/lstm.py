@@ -51,7 +51,6 @@ class Lstm(Part):
     layers: list[LstmLayer]
 
     def __post_init__(self) -> None:
-        self.require(all(isinstance(layer, LstmLayer) for layer in self.layers))
         self.require(all(low.width == high.input_width for low, high in pairwise(self.layers)))
         self.input_width, self.width = self.layers[0].input_width, self.layers[-1].width
 

@@ -33,7 +33,7 @@ class Cosines(Part):
         shape = 1, len(self._codes), len(SAVED), longest, self._columns.shape[3]
         run = Strategies(self._codes, self._columns, self._count, column)
         if len(ways) == 2 and self.names == ["max_pooling"]:
-            ways, run = ways[:1], Strategies(*run[:4], rows_of_q=ways[1].feature_rows)
+            ways, run = ways[:1], run._replace(rows_of_q=ways[1].feature_rows)
         for sides in ways:
             describe(THIS_THREAD, sides, run, (features, np.empty(shape, np.float32)), False)
 
@@ -63,13 +63,11 @@ class Matcher(Part):
     by_layer: list[list[Cosines | SoftAlignment]]
 
     def __post_init__(self) -> None:
-        every = [strategy for strategies in self.by_layer for strategy in strategies]
-        self.require(all(isinstance(x, Cosines | SoftAlignment) for x in every))
         self._halves = [(first.directions, first.size) for first, *_ in self.by_layer]
         for strategies, halves in zip(self.by_layer, self._halves, strict=True):
             self.require(all((x.directions, x.size) == halves for x in strategies))
         self.input_widths = [directions * size for directions, size in self._halves]
-        self.width = sum(strategy.width for strategy in every)
+        self.width = sum(x.width for strategies in self.by_layer for x in strategies)
 
     def fill(self, ways: dict[str, tuple[Packed, Packed, Array]], longest: int, out: Array) -> None:
         """For each side: its texts, the others, and its tokens' rows of `out`."""

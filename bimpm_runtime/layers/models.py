@@ -89,21 +89,23 @@ class BiMPM(Part):
 
 @dataclass(eq=False)
 class Ensemble(Part):
-    members: list[Any]
+    members: list[Part]
     slopes: list[float]  # each member's calibration
     offsets: list[list[float]]
 
     def __post_init__(self) -> None:
-        self.width, count = self.members[0].width, len(self.members)
-        self.require(all(member.width == self.width for member in self.members))
+        self._members: list[Any] = self.members
+        self.width, count = self._members[0].width, len(self.members)
+        self.require(all(member.width == self.width for member in self._members))
         self._slopes = np.array(self.slopes, float).reshape(count, 1, 1)
         self._offsets = np.array(self.offsets, float).reshape(count, 1, self.width)
 
     def encode(self, texts: Sequence[Words]) -> Several:
-        return Several([member.encode(texts) for member in self.members])
+        return Several([member.encode(texts) for member in self._members])
 
     def compare(self, p: Several, q: Several) -> Array:
-        every = [x.compare(*pair) for x, *pair in zip(self.members, *p, *q, strict=True)]
+        by_member = zip(self._members, p.members, q.members, strict=True)
+        every = [member.compare(first, second) for member, first, second in by_member]
         logits = self._slopes * np.array(every) + self._offsets
         log_probabilities = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
         return np.logaddexp.reduce(log_probabilities, axis=0) - np.log(len(every))

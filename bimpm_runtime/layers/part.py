@@ -1,6 +1,6 @@
 from dataclasses import dataclass, fields
 from hashlib import blake2b
-from typing import Any, ClassVar, Optional
+from typing import Any, ClassVar, Optional, get_args, get_origin
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Part:
         return array.shape
 
 
+def name_of(array: Array) -> str:
+    """From its content, so that it is a checksum too."""
+    return f"{blake2b(np.ascontiguousarray(array).data, digest_size=12).hexdigest()}_{array.shape}"
+
+
 def taken_apart(value: Any, arrays: dict[str, Array]) -> Any:
     """As JSON. Its arrays go into `arrays`, where equal ones are kept once."""
     if isinstance(value, Part):
@@ -37,8 +42,7 @@ def taken_apart(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray | bytes):
         is_bytes = isinstance(value, bytes)
         array = np.frombuffer(value, np.uint8) if is_bytes else np.ascontiguousarray(value)
-        name = f"{blake2b(array.data, digest_size=12).hexdigest()}_{array.shape}"
-        arrays[name] = array
+        arrays[name := name_of(array)] = array
         return {"bytes" if is_bytes else "array": name}
     return value
 
@@ -53,4 +57,14 @@ def put_together(described: Any, arrays: dict[str, Array]) -> Any:
     if "bytes" in described:
         return arrays[described["bytes"]].tobytes()
     content = {name: put_together(x, arrays) for name, x in described["fields"].items()}
-    return Part.kinds[described["part"]](**content)
+    kind = Part.kinds[described["part"]]
+    if not all(_is_a(content[field.name], field.type) for field in fields(kind)):
+        raise ValueError(f"a {kind.__name__} holds something of the wrong kind")
+    return kind(**content)
+
+
+def _is_a(value: Any, kind: Any) -> bool:
+    if get_origin(kind) is list:
+        (of_item,) = get_args(kind)
+        return isinstance(value, list) and all(_is_a(item, of_item) for item in value)
+    return isinstance(value, kind)

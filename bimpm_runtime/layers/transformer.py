@@ -24,6 +24,7 @@ def open_graph(graph: bytes) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.log_severity_level = 3  # errors alone
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 

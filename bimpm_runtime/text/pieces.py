@@ -9,7 +9,7 @@ from bimpm_runtime.errors import InputError
 from bimpm_runtime.pairs import Words
 from bimpm_runtime.text.splitter import within_limit
 
-_CACHED_CHUNKS = 2**18
+_CACHED_CHUNKS = 2**17
 _LONGEST_CACHED = 100  # characters
 _PART = 2**17  # characters: far more than the usual limit of pieces spans
 

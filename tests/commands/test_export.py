@@ -140,6 +140,40 @@ def test_a_damaged_folder_is_refused(exported, tmp_path, name, damage):
         bimpm_runtime.load(tmp_path / "copy")
 
 
+def test_other_weights_under_the_same_names_are_refused(exported, tmp_path):
+    file = shutil.copytree(exported, tmp_path / "copy") / "weights.npz"
+    np.savez(file, **{name: 2 * array for name, array in np.load(exported / file.name).items()})
+    with pytest.raises(InputError, match="has been changed"):
+        bimpm_runtime.load(file.parent)
+
+
+def test_no_part_of_another_kind_reaches_a_kernel():
+    arrays, model = {}, PairPredictor.from_path(FORMAT_1 / "strong.tar.gz").network.model
+    pooled = model.verdict.aggregator
+    with pytest.raises(ValueError, match="wrong kind"):
+        put_together(taken_apart(type(pooled)(pooled, False), arrays), arrays)
+
+
+def test_a_fork_during_the_first_answer_and_a_thread_that_outlives_the_main_one(exported):
+    script = f"""
+import os, signal, threading, time, bimpm_runtime
+from numba.core.compiler_lock import global_compiler_lock
+model = bimpm_runtime.load({str(exported)!r}, threads=2)
+def answer_late():
+    model.predict("a", "b")
+    threading.main_thread().join()
+    print(len(model.predict_many([("a", "b")] * 200)))
+threading.Thread(target=answer_late).start()
+while not "locked" == repr(global_compiler_lock._lock)[1:7]:
+    time.sleep(0.001)
+if os.fork() == 0:
+    signal.alarm(100)
+    model.predict("a", "b")
+    os._exit(0)
+print(os.wait()[1], flush=True)"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=150) == b"0\n200\n"
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "text.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="newer format"):
@@ -210,6 +244,8 @@ def test_dask_workers_give_the_answers_of_one_process(exported, tmp_path):
     score = runpy.run_path(ROOT / "examples/score_with_dask.py")["score"]
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
         score(exported, tmp_path / "in", tmp_path / "out")
+        with pytest.raises(SystemExit, match="not empty"):
+            score(exported, tmp_path / "in", tmp_path / "out")
     scored = pandas.read_parquet(tmp_path / "out").sort_values("id")
     expected = bimpm_runtime.load(exported).predict_many(PAIRS)
     assert list(scored.predicted_label) == [x["label"] for x in expected]

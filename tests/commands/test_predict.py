@@ -126,3 +126,10 @@ def test_a_table_keeps_the_rows_above_a_bad_one(demo, tmp_path):
     with pytest.raises(SystemExit, match="line 2"):
         predict_table(demo, file, tmp_path / "out.csv")
     assert len(pandas.read_csv(tmp_path / "out.csv")) == 1
+
+
+def test_a_table_keeps_a_repeated_column_and_a_workbook_is_refused(demo, tmp_path):
+    (file := tmp_path / "in.csv").write_text("text1,text2,note,note\na,b,first,second\n")
+    assert list(predict_table(demo, file, tmp_path / "o.csv").iloc[0, 2:4]) == ["first", "second"]
+    with pytest.raises(SystemExit, match=r"Name it \.csv"):
+        predict_table(demo, file, tmp_path / "o.xlsx")

@@ -1,9 +1,11 @@
 """Typos, mined negatives and a teacher."""
 
 import random
+from itertools import combinations
 from unittest.mock import patch
 
 import numpy as np
+import pandas
 import pytest
 import torch
 from allennlp.data import Vocabulary
@@ -75,7 +77,7 @@ def trained_on(folder, path, **settings):
         patch.object(AugmentedLoader, "_tensors", record_pairs),
         patch.object(loss, "forward", record_targets),
     ):
-        train("fast", folder, data_loader__typos=0, **files, **settings)
+        train("fast", folder, data_loader__typos=0, **files | settings)
     return [pair for batch in batches[-len(targets) :] for pair in batch], torch.cat(targets)
 
 
@@ -104,3 +106,29 @@ def test_a_student_is_given_its_teachers_answers_on_new_pairs(file, tmp_path):
 def test_a_teacher_of_another_task_is_refused(tmp_path, demo):
     with pytest.raises(InputError, match=r"gives the classes .* cannot teach scores"):
         trained_on(tmp_path, CASES / "scores.csv", data_loader__teacher=demo)
+
+
+def test_no_validation_pair_is_mined(tmp_path, demo):
+    texts = [f"owls see {word}" for word in ("a", "b", "c", "d", "e", "h")]
+    rows = [
+        f"{x},{y},{['duplicate', 'different'][n % 2]}\n"
+        for n, (x, y) in enumerate(combinations(texts, 2))
+    ]
+    for name, some in ("train", rows[:7]), ("dev", rows[7:-1]):
+        (tmp_path / f"{name}.csv").write_text("text1,text2,label\n" + "".join(some))
+    settings = {"data_loader__teacher": demo, "data_loader__taught_neighbours": 9}
+    settings["validation_data_path"] = tmp_path / "dev.csv"
+    pairs, _ = trained_on(tmp_path / "run", tmp_path / "train.csv", **settings)
+    assert len(pairs) == 7  # Of the premises' neighbours, all are in one file or the other.
+
+
+def test_a_teacher_may_have_another_scale(tmp_path):
+    table = pandas.read_csv(CASES / "scores.csv")
+    table.iloc[:, -1] = 100 + 10 * table.iloc[:, -1]
+    table.to_csv(path := tmp_path / "wide.csv", index=False)
+    files = dict.fromkeys(["train_data_path", "validation_data_path"], CASES / "scores.csv")
+    archive = train("fast", tmp_path / "teacher", **files)
+    pairs, _ = trained_on(tmp_path / "student", path, data_loader__teacher=archive)
+    taught, teacher = [x for x in pairs if x.shares], PairPredictor.from_path(archive)
+    scores = teacher.decision.scores(teacher.network.logits(taught))
+    assert [x.label for x in taught] == pytest.approx(100 + 10 * scores, abs=0.01)

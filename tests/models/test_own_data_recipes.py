@@ -150,3 +150,14 @@ def test_an_archive_of_word_vectors_is_continued_with_its_own_tokenizer(tmp_path
     )
     answers = (PairPredictor.from_path(x).predict_many(AWKWARD_PAIRS) for x in (first, continued))
     assert probabilities(next(answers)) == pytest.approx(probabilities(next(answers)), abs=1e-6)
+
+
+def test_a_model_is_continued_on_a_file_of_matches_alone(tmp_path):
+    (path := tmp_path / "pairs.csv").write_text("text1,text2,label\n" + "a,a,1\na,b,0\n" * 9)
+    first = train_on(path, tmp_path, "fast")
+    files = dict.fromkeys(["train_data_path", "validation_data_path"], CASES / "positives_only.csv")
+    again = {"type": "from_archive", "archive_file": first}
+    settings = {"model": again, "dataset_reader__target": "matches", **files}
+    continued = PairPredictor.from_path(train("fast", tmp_path / "more", **settings))
+    pairs = continued.reader.read_labelled_pairs(CASES / "positives_only.csv")
+    assert {pair.label for pair in pairs} == {"0", "1"}

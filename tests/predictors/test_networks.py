@@ -53,35 +53,24 @@ def test_any_sizes_and_options_equal_plain_torch(sizes, names, options):
     assert probabilities(predictor.predict_many(AWKWARD_PAIRS)) == expected
 
 
-def take_a_fused_step(model, reader):
-    instance = reader.text_to_instance("owls", "see", model.labels[0])
-    reader.apply_token_indexers(instance)
-    instance.index_fields(model.vocab)
-    batch = {
-        name: field.batch_tensors([x])
-        for (name, field), x in zip(
-            instance.fields.items(), instance.as_tensor_dict().values(), strict=True
-        )
-    }
-    optimizer = torch.optim.Adam(model.train().parameters(), 0.1, fused=True)
-    model(**batch)["loss"].backward()
-    optimizer.step()
-    model.eval()
+def take_a_fused_step(model):
+    model.output.weight.grad = torch.tensor([[1.0], [-1.0]]) * torch.randn(1, 200)
+    torch.optim.Adam([model.output.weight], 0.1, fused=True).step()
 
 
 @pytest.mark.parametrize(
     "change",
     [
         take_a_fused_step,
-        lambda model, _: torch.nn.init.normal_(model.output.weight),
-        lambda model, _: setattr(model, "output", torch.nn.Linear(200, 2).eval()),
-        lambda model, _: model.head.register_forward_hook(lambda *arguments: 0 * arguments[2]),
+        lambda model: torch.nn.init.normal_(model.output.weight),
+        lambda model: setattr(model, "output", torch.nn.Linear(200, 2).eval()),
+        lambda model: model.head.register_forward_hook(lambda *arguments: 0 * arguments[2]),
     ],
 )
 def test_a_change_to_the_model_shows_in_the_next_answer(quora, change):
     predictor = PairPredictor.from_path(quora)
     before = probabilities(predictor.predict_many(AWKWARD_PAIRS))
-    change(predictor.model, predictor.reader)
+    change(predictor.model)
     after = probabilities(predictor.predict_many(AWKWARD_PAIRS))
     assert after == pytest.approx(in_plain_torch(predictor, AWKWARD_PAIRS), abs=1e-5)
     assert after != pytest.approx(before, abs=1e-3)
@@ -115,3 +104,8 @@ def test_jobs_come_back_in_order_and_few_are_read_ahead(threads):
     with pytest.raises(OSError):
         results.extend(in_order(lambda n: n * n, jobs(), threads))
     assert results == [n * n for n in range(50)]
+
+
+def test_a_model_loads_and_answers_in_inference_mode(demo, predictor):
+    with torch.inference_mode():
+        assert PairPredictor.from_path(demo).predict("a", "b") == predictor.predict("a", "b")

@@ -43,7 +43,24 @@ def table_records(rows: Iterator[Row], source: Source, separator: str = "") -> I
             cells = surplus.resolve((number, cells), is_in_a_run)
         previous = width
         surplus.remember(cells)
-        yield number, dict(zip(names, cells, strict=False))
+        named = (
+            _with_every_cell(names, cells)
+            if source.keeps_cells
+            else zip(names, cells, strict=False)
+        )
+        yield number, dict(named)
+
+
+def _with_every_cell(names: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
+    """Even those under a repeated name, or under none."""
+    record: dict[str, str] = {}
+    for place, cell in enumerate(cells):
+        name = names[place] if place < len(names) else f"cell {place + 1} of its row"
+        while name in record:
+            name += " (again)"
+        if cell or place < len(names):
+            record[name] = cell
+    return record
 
 
 def find_header(top: Sequence[Row], source: Source) -> int:
