@@ -3,6 +3,7 @@ from functools import partial
 from typing import Any, Optional
 
 import numpy as np
+from more_itertools import chunked
 from tqdm import tqdm
 
 from bimpm_runtime.columns import Columns
@@ -74,7 +75,10 @@ class PairScorer:
         shown = self.progress_bar(requests, unit=" rows", delay=_SECONDS_BEFORE_PROGRESS_BAR)
         groups = [shown] if read_ahead is None else _jobs(shown, read_ahead)
         for group in groups:
-            jobs, work = _jobs(group, network.rows_in_a_job), partial(self._do, network, path)
+            jobs, work = (
+                _jobs(group, network.rows_in_a_job),
+                partial(self._answer_job, network, path),
+            )
             for answered, failure in in_order(work, jobs, network.threads):
                 yield from answered
                 if failure:
@@ -96,10 +100,9 @@ class PairScorer:
     def answer_split(
         self, network: Network, pairs: Sequence[Pair[Words]], alone: bool = False
     ) -> list[Answer]:
-        answers = zip(pairs, self.decision.answers(network.logits(pairs, None, alone)), strict=True)
-        return [x if pair.id is None else {"id": pair.id, **x} for pair, x in answers]
+        return list(map(_with_id, pairs, self.decision.answers(network.logits(pairs, alone=alone))))
 
-    def _do(
+    def _answer_job(
         self, network: Network, path: Optional[str], job: list[Any]
     ) -> tuple[Iterable[Answered], list[Exception]]:
         """The answers as far as any failure, and that failure."""
@@ -112,32 +115,27 @@ class PairScorer:
     def _ranked(self, network: Network, request: Query, path: Optional[str]) -> Answer:
         positive, line = self.decision.require_positive(), request.line
         query = split_text(request.query, self.split, "the query", path, line)
-        encoded, count = network.encode([query]), len(request.candidates)
+        encoded = network.encode([query])
 
-        def logits_of(indices: range) -> np.ndarray:
-            pairs = []
-            for n in indices:
-                name = f"the text candidates[{n}]"
-                pairs.append(
-                    Pair(
-                        query,
-                        split_text(request.candidates[n], self.split, name, path, line),
-                        line=line,
-                    )
-                )
-                self.check_length(pairs[-1], path)
-            return network.logits(pairs, encoded, alone=len(indices) < count)
+        def paired(index: int) -> Pair[Words]:
+            name, text = f"the text candidates[{index}]", request.candidates[index]
+            pair = Pair(query, split_text(text, self.split, name, path, line), line=line)
+            self.check_length(pair, path)
+            return pair
 
-        size = network.rows_in_a_job
-        jobs = [range(count)[start : start + size] for start in range(0, max(count, 1), size)]
+        def logits_of(indices: list[int]) -> np.ndarray:
+            return network.logits(list(map(paired, indices)), encoded, alone=len(jobs) > 1)
+
+        jobs = list(chunked(range(len(request.candidates)), network.rows_in_a_job)) or [[]]
         logits = np.concatenate(list(in_order(logits_of, jobs, network.threads)))
         order = np.argsort(-self.decision.log_odds(logits, positive), kind="stable")
         order = order[: request.top_k]
         hits = zip(order.tolist(), self.decision.scores(logits[order]).tolist(), strict=True)
-        ranking = [{"index": index, "score": score} for index, score in hits]
-        return (
-            {"ranking": ranking} if request.id is None else {"id": request.id, "ranking": ranking}
-        )
+        return _with_id(request, {"ranking": [{"index": n, "score": score} for n, score in hits]})
+
+
+def _with_id(request: Pair | Query, answer: Answer) -> Answer:
+    return answer if request.id is None else {"id": request.id, **answer}
 
 
 def _jobs(requests: Iterable[Request], size: int) -> Iterator[list[Request]]:

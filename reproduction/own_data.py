@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
+import torch
 from allennlp.commands.train import train_model_from_file
 from allennlp.data import DataLoader
 from allennlp.models.archival import load_archive
 from torch import Tensor, nn
 from transformers import set_seed
 
+import bimpm_runtime
 from bimpm_allennlp import (
     Comparison,
     MatchingStrategy,
@@ -25,6 +27,7 @@ from bimpm_allennlp import (
     PairPredictor,
     PairReader,
 )
+from bimpm_allennlp.archives.export import export
 from bimpm_allennlp.metrics.classification import calibration_bins
 from reproduction.runs import CONFIGS, Record
 
@@ -64,7 +67,7 @@ PEERS = ("cosine", "cross_encoder")
 
 
 class TokenAlone(MatchingStrategy):
-    """The ablation: as many features from the same states, with no look at the other text."""
+    """The ablation: as many features for a token, from its own state alone."""
 
     def __init__(self, cosine: MultiPerspectiveCosine, hidden_size: int = 75) -> None:
         super().__init__(cosine)
@@ -151,11 +154,29 @@ class Trial:
             archive.config["validation_data_loader"], reader=reader, data_path=self.file("test")
         )
         loader.index_with(model.vocab)
-        return {
+        predictor = PairPredictor(model, reader)
+        figures = {
             "dev": json.loads((folder / "metrics.json").read_text())["best_validation_score"],
             "test": PairEvaluator()(model, loader)[self.data_set.measure],
             "calibration_error": _calibration_error(model),
-            "kept_after_a_typo": self._kept_after_a_typo(PairPredictor(model, reader)),
+            "kept_after_a_typo": self._kept_after_a_typo(predictor),
+        }
+        if (self.system, self.seed) == ("custom", 1):
+            figures |= self._in_8_bits(predictor, loader, folder / "rounded")
+        return figures
+
+    def _in_8_bits(self, predictor: Any, loader: Any, folder: Path) -> dict[str, Any]:
+        """Straight after the archive's own evaluation, whose answers it compares with."""
+        model, decision = predictor.model, predictor.decision
+        exact = decision.choose(model.scoreboard.last.logits)
+        export(predictor, folder, in_8_bits=True)
+        pairs = [pair for batch in loader.batches_of_pairs() for pair in batch]
+        logits = bimpm_runtime.load(folder, threads=1).network.logits(pairs)
+        model.learn_from(torch.from_numpy(logits), **loader.targets_of(pairs))
+        changed = float((decision.choose(logits) != exact).mean())
+        return {
+            "test_in_8_bits": model.get_metrics(reset=True)[self.data_set.measure],
+            "changed_in_8_bits": changed if model.target == "classes" else None,
         }
 
     def _kept_after_a_typo(self, predictor: PairPredictor) -> Optional[float]:

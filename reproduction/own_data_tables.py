@@ -45,7 +45,16 @@ def tables(records: Sequence[Record]) -> list[str]:
             _each(kept, fmean, ".0%"),
         )
         others.append([name, *summaries])
-    return [_as_markdown(scores), _as_markdown(others)]
+    return [_as_markdown(scores), _as_markdown(others), _as_markdown(_in_8_bits(records))]
+
+
+def _in_8_bits(records: Sequence[Record]) -> list[list[str]]:
+    rows = [["Set", "float32", "8 bits", "Labels changed"]]
+    for x in (record for record in records if "test_in_8_bits" in record):
+        figures = (f"{x[key]:.4f}".replace("0.", ".") for key in ("test", "test_in_8_bits"))
+        changed = f"{x['changed_in_8_bits']:.1%}" if "changed_in_8_bits" in x else ""
+        rows.append([x["config"].partition("/")[2], *figures, changed])
+    return rows
 
 
 def _mean_and_spread(figures: list[float]) -> str:

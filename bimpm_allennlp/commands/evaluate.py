@@ -3,7 +3,6 @@ from os import PathLike
 from statistics import fmean
 from typing import Any, Optional, Union
 
-import numpy as np
 import torch
 from allennlp.commands import evaluate
 from allennlp.common import Tqdm
@@ -43,16 +42,17 @@ class PairEvaluator(SimpleEvaluator):
     ) -> dict[str, Any]:
         _check_outputs(model)
         reader, data_path = (getattr(data_loader, name, None) for name in ("reader", "data_path"))
-        if predictions_output_file is None:
-            metrics = self._measure(model, data_loader, batch_weight_key)
-        elif isinstance(model, PairClassifier) and isinstance(reader, PairReader) and data_path:
-            metrics = self._measure(model, data_loader, batch_weight_key)
-            _write_predictions(model, reader, file_of(data_path), predictions_output_file)
-        else:  # Only AllenNLP knows how to write out another model's batches.
+        stock: Any = super().__call__
+        is_ours = isinstance(model, PairClassifier) and isinstance(reader, PairReader) and data_path
+        if predictions_output_file is not None and not is_ours:
+            # Only AllenNLP knows how to write out another model's batches.
             with writing(predictions_output_file) as file:
-                metrics = self._as_allennlp_does(
-                    model, data_loader, batch_weight_key, None, file.name
-                )
+                metrics = stock(model, data_loader, batch_weight_key, None, file.name)
+        else:
+            metrics = None if batch_weight_key else _measure_in_kernels(model, data_loader)
+            metrics = metrics or stock(model, data_loader, batch_weight_key)
+            if predictions_output_file is not None:
+                _write_predictions(model, data_loader, predictions_output_file)
         figures = json.dumps(metrics, indent=2)
         if metrics_output_file is not None:
             with writing(metrics_output_file) as file:
@@ -61,28 +61,23 @@ class PairEvaluator(SimpleEvaluator):
             print(figures)
         return metrics
 
-    def _as_allennlp_does(self, *arguments: Any) -> dict[str, Any]:
-        return super().__call__(*arguments)
 
-    def _measure(self, model: Model, loader: Any, weight_key: Optional[str]) -> dict[str, Any]:
-        """AllenNLP's own figures, from the predictor's kernels where they apply."""
-        network = None
-        if isinstance(model, PairClassifier) and type(loader) is PairLoader and not weight_key:
-            network = Twin(model.eval(), loader.reader).network()
-        if network is None or not isinstance(model, PairClassifier):
-            return self._as_allennlp_does(model, loader, weight_key)
+def _measure_in_kernels(model: Model, loader: DataLoader) -> Optional[dict[str, Any]]:
+    """AllenNLP's own figures, by the predictor's faster way, if the model has one."""
+    if not isinstance(model, PairClassifier) or type(loader) is not PairLoader:
+        return None
+    if (network := Twin(model.eval(), loader.reader).network()) is None:
+        return None
 
-        def scored(batch: list[Pair[Words]]) -> tuple[list[Pair[Words]], np.ndarray]:
-            return batch, network.logits(batch, alone=True)
+    def scored(batch: list[Pair[Words]]) -> tuple[list[Pair[Words]], torch.Tensor]:
+        return batch, torch.from_numpy(network.logits(batch, alone=True))
 
-        losses = []
-        for batch, logits in Tqdm.tqdm(
-            in_order(scored, loader.batches_of_pairs(), network.threads)
-        ):
-            with torch.no_grad():
-                loss = model.learn_from(torch.from_numpy(logits), **loader.targets_of(batch))
-            losses.append(loss.item())
-        return {**model.get_metrics(reset=True), "loss": fmean(losses)}
+    batches = in_order(scored, loader.batches_of_pairs(), network.threads)
+    losses = [
+        model.learn_from(logits, **loader.targets_of(batch)).item()
+        for batch, logits in Tqdm.tqdm(batches)
+    ]
+    return {**model.get_metrics(reset=True), "loss": fmean(losses)}
 
 
 def _check_outputs(model: Model) -> None:
@@ -99,7 +94,8 @@ def _check_outputs(model: Model) -> None:
     refuse_inputs_as_outputs([*files, command["archive_file"], command["weights_file"]], outputs)
 
 
-def _write_predictions(model: PairClassifier, reader: PairReader, path: str, output: Any) -> None:
+def _write_predictions(model: Any, loader: Any, output: Any) -> None:
+    reader, path = loader.reader, file_of(loader.data_path)
     with writing(output) as file:
         pair: Any
         for pair, result in PairPredictor(model, reader).answer_each(reader.read_pairs(path), path):

@@ -14,6 +14,7 @@ _KINDS = ("bert", "roberta", "xlm-roberta")
 _FUSED = "com.microsoft"
 # With larger weights, a sum of two products overflows 16 bits on a processor without VNNI.
 _LARGEST_WEIGHT = 63
+_LARGEST_GRAPH = 2 * 10**9  # bytes: protobuf cannot hold much more
 
 
 def can_be_written(encoder: Any) -> bool:
@@ -23,6 +24,7 @@ def can_be_written(encoder: Any) -> bool:
         and config.hidden_act == "gelu"
         and config.position_embedding_type == "absolute"
         and not config.is_decoder
+        and 4 * encoder.num_parameters() < _LARGEST_GRAPH
     )
 
 

@@ -94,9 +94,9 @@ class Ensemble(Part):
     offsets: list[list[float]]
 
     def __post_init__(self) -> None:
-        self._members: list[Any] = self.members
-        self.width, count = self._members[0].width, len(self.members)
-        self.require(all(member.width == self.width for member in self._members))
+        members: list[Any] = self.members
+        self._members, self.width, count = members, members[0].width, len(members)
+        self.require(all(member.width == self.width for member in members))
         self._slopes = np.array(self.slopes, float).reshape(count, 1, 1)
         self._offsets = np.array(self.offsets, float).reshape(count, 1, self.width)
 
