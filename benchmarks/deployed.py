@@ -47,8 +47,14 @@ def start_up(bench: Bench) -> Iterator[Row]:
     )
     commands = {
         "an export of `fast`": ["-c", script],
-        "`allennlp predict`, `quora`": ["-m", "allennlp", "predict", bench.archive("quora"), file],
-        "stock": ["-m", "allennlp", "predict", bench.archive("stock"), file],
+        "`quora_large`'s archive": [
+            "-m",
+            "allennlp",
+            "predict",
+            bench.archive("quora_large"),
+            file,
+        ],
+        "stock": ["-m", "allennlp", "predict", bench.archive("stock_large"), file],
     }
     run = partial(subprocess.run, cwd=bench.folder, check=True, capture_output=True)
     times = [

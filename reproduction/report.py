@@ -64,7 +64,10 @@ def _main_table(records: Sequence[Record]) -> str:
         if (runs := _of(records, name))
     ]
     header = ["Config", "Trained on", "Seeds", "Accuracy, or MAP / MRR", "Published"]
-    return _markdown([*header, "Trained weights", "Training, CPU min", "Pairs/s"], rows)
+    header += ["Trained weights", "Training, CPU min", "Pairs/s"]
+    if not any("pairs_per_second" in record for record in records):
+        header, rows = header[:-1], [row[:-1] for row in rows]
+    return _markdown(header, rows)
 
 
 def _comparison(
