@@ -30,8 +30,11 @@ demo: $(INSTALLED)
 
 # Idle threads must sleep, or the two test processes starve each other.
 test: export OMP_WAIT_POLICY = passive
+# glibc would hand each large tensor back to the system, and then fault it in again.
+test: export MALLOC_MMAP_THRESHOLD_ = 1000000000
+test: export MALLOC_TRIM_THRESHOLD_ = 1000000000
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 $(if $(DATA),--data=$(DATA))
+	$(BIN)/pytest -n 2 --dist worksteal $(if $(DATA),--data=$(DATA))
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

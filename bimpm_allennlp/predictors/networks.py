@@ -67,18 +67,18 @@ class Twin:
         return None if part is None else KernelNetwork(part, torch.get_num_threads())
 
     def _state(self) -> list:
-        """It changes when a weight is set or moved, or a layer is replaced or watched."""
+        """It changes when a weight is set or moved, or a layer is replaced, patched or watched."""
         # A fused optimizer counts no versions, so a few of the numbers are watched too.
         state: list = [b"".join(self._samples)]
         for attributes in map(vars, self._modules):
-            state += _is_busy(attributes), *attributes["_modules"].values()
+            state += _is_busy(attributes), len(attributes), *attributes["_modules"].values()
             for weights in attributes["_parameters"].values():
                 if weights is not None:
                     state += weights.is_inference() or weights._version, weights.data_ptr()
         return state
 
     def _translated(self) -> Optional[Part]:
-        is_busy = any(map(_is_busy, map(vars, self._modules)))
+        is_busy = any(_is_busy(vars(x)) or _is_patched(x) for x in self._modules)
         if is_busy or not all(map(_suits, self._model.parameters())):
             return None
         try:
@@ -95,4 +95,9 @@ def _suits(weights: torch.Tensor) -> bool:
 def _is_busy(attributes: Mapping[str, Any]) -> bool:
     """Whether a layer has dropout on, or something expects to see it run."""
     is_watched = attributes["_forward_hooks"] or attributes["_forward_pre_hooks"]
-    return bool(attributes["training"] or is_watched or "forward" in attributes)
+    return bool(attributes["training"] or is_watched)
+
+
+def _is_patched(module: torch.nn.Module) -> bool:
+    """Whether one of its methods has been replaced on this instance."""
+    return any(callable(getattr(type(module), name, None)) for name in vars(module))

@@ -56,7 +56,7 @@ def test_scores_are_learnt_and_given_on_the_files_scale(tmp_path):
     answer = predictor.predict(*rows[0][:2])
     assert predictor.rank(rows[0][0], [rows[0][1]]) == [pytest.approx({"index": 0, **answer})]
     assert f"Predicted score: {answer['score']:.2f}" in predictor.explain(*rows[0][:2]).to_html()
-    allennlp("export-onnx", archive, tmp_path / "onnx")
+    allennlp("export", archive, tmp_path / "onnx")
     allennlp("ensemble", archive, archive, "--output", tmp_path / "joined.tar.gz")
     for other in (
         bimpm_runtime.load(tmp_path / "onnx"),

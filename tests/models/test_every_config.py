@@ -59,7 +59,11 @@ def listwise(pairs, results, slope):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_shipped_config_trains_saves_predicts_and_exports(name, tmp_path, tiny_bert):
+def test_every_shipped_config_trains_saves_predicts_and_exports(
+    name, tmp_path, tiny_bert, monkeypatch
+):
+    # So that the check below is as tight on every processor. bfloat16 has a test of its own.
+    monkeypatch.setattr("bimpm_allennlp.modules.pretrained.processor_has_bfloat16", lambda: False)
     archive = train_params(offline(config(name), tiny_bert), tmp_path)
     predictor = check_archive(archive)
     allennlp("export", archive, tmp_path / "exported")

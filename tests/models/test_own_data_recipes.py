@@ -41,6 +41,15 @@ def test_states_are_the_encoders_own_and_a_long_text_is_read_whole():
     assert_close(encoded[2][:, -8:], torch.cat([full_states[-1], short_states[-1]]))
 
 
+def test_states_kept_for_training_in_bfloat16_are_within_a_hundredth(monkeypatch):
+    monkeypatch.setattr("bimpm_allennlp.modules.pretrained.processor_has_bfloat16", lambda: True)
+    embedder, ids = EncoderStates(BERT), torch.tensor([hidden_states("owls see the sea")[0]])
+    text = {"tokens": {"piece_ids": ids, "mask": ids > 0}}
+    with embedder.caching():
+        kept = embedder(text)
+    assert 1e-3 < (kept - embedder(text)).norm() / kept.norm() < 0.01
+
+
 def test_piece_vectors_are_the_principal_components_of_the_embeddings():
     embeddings = AutoModel.from_pretrained(BERT).get_input_embeddings().weight.detach()
     expected, vectors = (

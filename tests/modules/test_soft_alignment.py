@@ -11,7 +11,7 @@ def literal(strategy, token, other, directions):
     a = sum(torch.stack([cos(u, v) for v in vs]) for u, vs in zip(*halves, strict=True))
     shares = (a / directions * strategy.log_sharpness.exp()).softmax(0)
     return torch.cat([
-        layer(torch.cat([u, u - shares @ vs, u * (shares @ vs)])).relu()
+        (layer.weight @ torch.cat([u, u - shares @ vs, u * (shares @ vs)]) + layer.bias).relu()
         for layer, u, vs in zip(strategy.layers, *halves, strict=True)
     ])  # fmt: skip
 

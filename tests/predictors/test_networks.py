@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -74,6 +75,13 @@ def test_a_change_to_the_model_shows_in_the_next_answer(quora, change):
     after = probabilities(predictor.predict_many(AWKWARD_PAIRS))
     assert after == pytest.approx(in_plain_torch(predictor, AWKWARD_PAIRS), abs=1e-5)
     assert after != pytest.approx(before, abs=1e-3)
+
+
+def test_the_kernels_encode_a_query_once_for_all_its_candidates(predictor):
+    twin, candidates = predictor.network.model, [f"owl {n}" for n in range(200)]
+    with patch.object(twin, "encode", wraps=twin.encode) as encode:
+        predictor.rank("why", candidates)
+    assert sum(len(call.args[0]) for call in encode.call_args_list) == 1 + 200
 
 
 def test_a_subclass_runs_its_own_code(quora):

@@ -42,8 +42,9 @@ def test_results_stream_from_an_endless_input(predictor):
 def test_rank_gives_the_pairs_probabilities_best_first_and_encodes_the_query_once(demo):
     predictor = Predictor.from_path(demo, batch_size=2)
     with patch.object(predictor.model, "encode", wraps=predictor.model.encode) as encode:
-        ranking = predictor.rank(QUESTION, CANDIDATES)
+        predictor.rank(QUESTION, CANDIDATES)
     assert encode.call_count == 1 + 2
+    ranking = predictor.rank(QUESTION, CANDIDATES)
     scores = [predictor.predict(QUESTION, x)["probabilities"]["duplicate"] for x in CANDIDATES]
     assert [hit["score"] for hit in ranking] == pytest.approx(
         sorted(scores, reverse=True), abs=1e-5
