@@ -93,7 +93,7 @@ def save_layers(folder: Path, model: Part, scorer: PairScorer, splitter: Splitte
     arrays: dict[str, Any] = {}
     described = taken_apart(model, arrays)
     np.savez(folder / WEIGHTS_FILE, **arrays)
-    write_settings(folder, scorer, splitter, model=described, arrays=sorted(arrays))
+    _write_settings(folder, scorer, splitter, model=described, arrays=sorted(arrays))
 
 
 def save_graph(
@@ -101,10 +101,10 @@ def save_graph(
 ) -> None:
     (folder / GRAPH_FILE).write_bytes(graph)
     ids = {"vector_ids": index.vector_ids, "character_ids": index.character_ids}
-    write_settings(folder, scorer, splitter, graph_checksum=_checksum(graph), **ids)
+    _write_settings(folder, scorer, splitter, graph_checksum=_checksum(graph), **ids)
 
 
-def write_settings(folder: Path, scorer: PairScorer, splitter: Splitter, **model: Any) -> None:
+def _write_settings(folder: Path, scorer: PairScorer, splitter: Splitter, **model: Any) -> None:
     common = {"decision": asdict(scorer.decision), "splitter": splitter.settings()}
     settings = {"format": FORMAT, **common, "columns": scorer.columns, **model}
     checksum = _checksum(json.dumps(settings).encode())

@@ -1,7 +1,8 @@
-"""Archives that a release saved. They are never regenerated, and must always answer alike."""
+"""Archives and exports of each format. They are never regenerated, and must always answer alike."""
 
 import pytest
 
+import bimpm_runtime
 from bimpm_allennlp import PairPredictor
 from tests.support import FORMAT_1, read_json_lines
 
@@ -15,6 +16,15 @@ def test_every_kind_of_model_is_kept():
 @pytest.mark.parametrize("name", NAMES)
 def test_a_format_1_archive_gives_its_stored_predictions(name):
     predictor = PairPredictor.from_path(FORMAT_1 / f"{name}.tar.gz", import_plugins=False)
+    check_answers(predictor, name)
+
+
+@pytest.mark.parametrize("name", ["large", "strong", "transformer_joint", "transformer_words"])
+def test_a_format_1_export_gives_its_archives_stored_predictions(name):
+    check_answers(bimpm_runtime.load(FORMAT_1.with_name("export_1") / name), name)
+
+
+def check_answers(predictor, name):
     *pairs, ranked = predictor.predict_many(read_json_lines(FORMAT_1 / "requests.jsonl"))
     *stored_pairs, stored_ranked = read_json_lines(FORMAT_1 / f"{name}.jsonl")
     for now, then in zip(pairs, stored_pairs, strict=True):

@@ -7,7 +7,7 @@ from typing import Any, Optional
 
 import numpy as np
 
-from bimpm_runtime.kernels.sentences import in_turn, pool
+from bimpm_runtime.kernels.sentences import Sentences, in_turn, pool
 from bimpm_runtime.layers.dense import Dense
 from bimpm_runtime.layers.fixed_words import FixedWords, WordMemory
 from bimpm_runtime.layers.lstm import LastStates, Lstm, MeanOfStates
@@ -74,9 +74,7 @@ class BiMPM(Part):
             layers = [vectors.take(rows if needs_words else rows[:0], axis=0)]
         else:
             layers, gates = self.embedder.layers_of(texts), None
-        directions = (
-            _unit(pool(layers[-1], sentences)[:, : layers[-1].shape[1]]) if self.line else None
-        )
+        directions = _mean_directions(layers[-1], sentences) if self.line else None
         for encoder in self.encoders:
             layers.append(encoder(layers[-1], sentences, gates))
             gates = None
@@ -115,5 +113,7 @@ def cosines_of(p: Any, q: Any) -> Array:
     return (p.directions * q.directions).sum(1)
 
 
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.sqrt((vectors * vectors).sum(1, keepdims=True)), 1e-12)
+def _mean_directions(rows: Array, sentences: Sentences) -> Array:
+    """At unit length. An empty text gets zeros."""
+    means = pool(rows, sentences)[:, : rows.shape[1]]
+    return means / np.maximum(np.sqrt((means * means).sum(1, keepdims=True)), 1e-12)
