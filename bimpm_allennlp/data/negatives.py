@@ -4,7 +4,8 @@ import random
 from collections.abc import Iterator, Sequence
 from zlib import crc32
 
-from bimpm_allennlp.data.hold_out import connected, plain_text
+from bimpm_allennlp.data.hold_out import plain_text
+from bimpm_allennlp.data.mining import families
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.pairs import Pair
 
@@ -17,13 +18,14 @@ def with_negatives(matches: Sequence[Pair[str]], path: str) -> Iterator[Pair[str
     Each match, and then its premise with other rows' hypotheses. A text that any chain of matches
     joins to that premise is never drawn. The draw does not depend on the order of the rows.
     """
-    families = connected((plain_text(x.premise), plain_text(x.hypothesis)) for x in matches)
-    family_of = {x.hypothesis: family for x, family in zip(matches, families, strict=True)}
-    if len(set(families)) < 2:
+    by_plain_text = families(matches)
+    family_of = {x.hypothesis: by_plain_text[plain_text(x.hypothesis)] for x in matches}
+    if len(set(family_of.values())) < 2:
         raise InputError("has only matches, and they are all of one another", path)
     texts, premises = sorted(family_of), {pair.premise for pair in matches}
-    for pair, family in zip(matches, families, strict=True):
+    for pair in matches:
         yield pair
+        family = family_of[pair.hypothesis]
         rng, drawn = random.Random(ascii(pair[:2])), {""}
         for _ in range(_TRIES):
             text = rng.choice(texts)

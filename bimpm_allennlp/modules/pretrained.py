@@ -81,7 +81,7 @@ class EncoderStates(TextFieldEmbedder):
     def encode(self, texts: Sequence[list[int]]) -> list[Tensor]:
         """(pieces, output_dim) for each text."""
         nothing = torch.zeros(0, self.get_output_dim(), device=self.encoder.device)
-        by_text = read_in_windows(texts, self.window, self._read, _PIECES_AT_A_TIME)
+        by_text = read_in_windows(texts, self.window, self.marks, self._read, _PIECES_AT_A_TIME)
         return [torch.cat([nothing, *windows]) for windows in by_text]
 
     def states_of(self, ids: Tensor, mask: Tensor) -> Tensor:
@@ -93,19 +93,16 @@ class EncoderStates(TextFieldEmbedder):
     def _recall(self, texts: Sequence[list[int]], cache: StateCache) -> list[Tensor]:
         keys = [repr(text).encode() for text in texts]
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in cache}
-        # Several times as fast, and its rounding is far below what dropout does.
+        # It is faster, and its rounding is far below what dropout does.
         with torch.autocast("cpu", torch.bfloat16, enabled=processor_has_bfloat16()):
             for key, states in zip(new, self.encode(list(new.values())), strict=True):
                 cache[key] = states
         return [cache[key] for key in keys]
 
-    def _read(self, windows: Sequence[list[int]]) -> list[Tensor]:
-        before, after = self.marks
-        marked = [torch.tensor(before + ids + after) for ids in windows]
+    def _read(self, windows: Sequence[list[int]]) -> Tensor:
         padding = self.encoder.config.pad_token_id or 0
-        ids = pad_sequence(marked, True, -1).to(self.encoder.device)
-        states = self.states_of(ids.masked_fill(ids < 0, padding), ids >= 0)
-        return [x[len(before) :][: len(ids)] for x, ids in zip(states, windows, strict=True)]
+        ids = pad_sequence(list(map(torch.tensor, windows)), True, -1).to(self.encoder.device)
+        return self.states_of(ids.masked_fill(ids < 0, padding), ids >= 0)
 
 
 @TextFieldEmbedder.register("bimpm_piece_vectors")

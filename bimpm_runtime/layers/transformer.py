@@ -58,12 +58,12 @@ class Transformer(Part):
 
     def states_of(self, texts: Sequence[Sequence[int]]) -> list[Array]:
         """Of each window of each text in turn, without the special pieces."""
-        by_text = read_in_windows(texts, self.window, self._read, self.pieces_at_a_time)
+        marks = self.before, self.after
+        by_text = read_in_windows(texts, self.window, marks, self._read, self.pieces_at_a_time)
         return [np.empty((0, self.width), np.float32), *chain.from_iterable(by_text)]
 
-    def _read(self, windows: list[list[int]]) -> list[Array]:
-        states = self.run(ids=[self.before + ids + self.after for ids in windows])[0]
-        return [x[len(self.before) :][: len(ids)] for x, ids in zip(states, windows, strict=True)]
+    def _read(self, windows: list[list[int]]) -> Array:
+        return self.run(ids=windows)[0]
 
 
 class ContextualWords(Part):

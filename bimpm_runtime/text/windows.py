@@ -1,6 +1,6 @@
 """Cuts texts to an encoder's window, and chooses which windows it reads together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from more_itertools import chunked
@@ -11,15 +11,19 @@ States = Any  # (pieces, width), NumPy's or torch's
 def read_in_windows(
     texts: Sequence[Sequence[int]],
     window: int,
-    read: Callable[[list[list[int]]], Sequence[States]],
+    marks: tuple[list[int], list[int]],
+    read: Callable[[list[list[int]]], Iterable[States]],
     pieces_at_a_time: int,
 ) -> list[list[States]]:
-    """What `read` gives for each window of each text."""
+    """The states of each window of each text. `read` sees it between the `marks`, and may pad."""
+    before, after = marks
     owners = [n for n, text in enumerate(texts) for _ in range(0, len(text), window)]
     windows = [ids for text in texts for ids in chunked(text, window)]
     states: dict[int, States] = {}
     for batch in alike_in_length(list(map(len, windows)), pieces_at_a_time):
-        states.update(zip(batch, read([windows[n] for n in batch]), strict=True))
+        marked = read([before + windows[n] + after for n in batch])
+        for n, rows in zip(batch, marked, strict=True):
+            states[n] = rows[len(before) :][: len(windows[n])]
     by_text: list[list[States]] = [[] for _ in texts]
     for n, owner in enumerate(owners):
         by_text[owner].append(states[n])
