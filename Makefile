@@ -49,6 +49,6 @@ reproduce: $(INSTALLED)
 
 # Needs uv.
 requirements:
-	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --extra export \
+	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --extra export --extra serve \
 		--group allennlp --group dev --custom-compile-command "make requirements" \
 		pyproject.toml -o requirements.txt

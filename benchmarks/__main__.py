@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import deployed, growth, layers, prediction, reading, training
+from benchmarks import collection, deployed, growth, layers, prediction, reading, service, training
 from benchmarks.bench import Bench
 from bimpm_runtime.kernels.lanes import LANES
 
@@ -22,6 +22,7 @@ GROUPS = {
         *(deployed.cross_encoder, deployed.cores, deployed.start_up, layers.limit),
         *(prediction.others, training.train_baselines, training.bfloat16),
         *(growth.more_pairs, growth.longer_texts, reading.formats),
+        *(collection.search, collection.dedupe, collection.dedupe_more, service.service),
     )
 }
 

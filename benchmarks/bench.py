@@ -44,6 +44,11 @@ class Bench:
     def samples(self, size: int) -> Iterator[list[tuple[str, str]]]:
         return chunked((pair[:2] for pair in self.quora), size)
 
+    def split_questions(self, size: int) -> tuple[list[str], list[str]]:
+        """A collection of distinct ones, and the others."""
+        questions = list(dict.fromkeys(text for pair in self.quora for text in pair[:2]))
+        return questions[:size], questions[size:]
+
     def write(self, pairs: list[Pair]) -> str:
         """In the Quora partition's format, which both sides read."""
         with tempfile.NamedTemporaryFile(

@@ -1,10 +1,7 @@
 """Ten times the pairs, and ten times the sentence length."""
 
 import json
-import os
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -16,7 +13,7 @@ from allennlp.models import Model
 
 from benchmarks.bench import Bench
 from benchmarks.layers import flops_per_pair, peak_megabytes
-from benchmarks.measure import Row, seconds
+from benchmarks.measure import Row, in_new_process, seconds
 from bimpm_allennlp import PairReader
 from bimpm_allennlp.data.indexer import index_sentences
 
@@ -33,19 +30,10 @@ _TINY = {
 
 
 def _train_in_new_process(bench: Bench, file: str, **overrides: Any) -> tuple[float, float]:
-    """Seconds, and the peak of resident megabytes."""
     settings = bench.our_config("quora", file, **_TINY, **overrides)
     (config := bench.folder / "growth.json").write_text(json.dumps(settings))
     command = [sys.executable, "-m", "allennlp", "train", config, "-fs", bench.folder / "growth"]
-    # A child's peak would start from this process's, so a small one in between reports it.
-    measure = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    start = time.perf_counter()
-    peak = int(subprocess.check_output([sys.executable, "-c", measure, *map(os.fspath, command)]))
-    return time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return in_new_process(command)
 
 
 def more_pairs(bench: Bench) -> Iterator[Row]:

@@ -1,6 +1,9 @@
 """Times two ways of doing the same work, in turns, so that a slow moment hits both."""
 
 import gc
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sized
 from dataclasses import dataclass
@@ -27,6 +30,19 @@ def seconds(work: Work) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def in_new_process(command: list) -> tuple[float, float]:
+    """Seconds, and the peak of resident megabytes."""
+    # A child's peak would start from this process's, so a small one in between reports it.
+    measure = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start = time.perf_counter()
+    peak = int(subprocess.check_output([sys.executable, "-c", measure, *map(os.fspath, command)]))
+    return time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def race(name: str, count: int, ours: Work, rivals: Mapping[str, Work], rounds: int) -> Row:

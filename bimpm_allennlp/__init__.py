@@ -10,6 +10,7 @@ if find_spec("allennlp") is None:
 
 from bimpm_allennlp import repairs
 from bimpm_allennlp.commands import (
+    collection,
     ensemble,
     explain,
     export,
@@ -17,6 +18,7 @@ from bimpm_allennlp.commands import (
     partition,
     plain_errors,
     report,
+    serve,
 )
 from bimpm_allennlp.commands.evaluate import PairEvaluator
 from bimpm_allennlp.data.formats import excel, parquet
@@ -54,7 +56,7 @@ from bimpm_allennlp.training.bfloat16 import Bfloat16Trainer
 from bimpm_allennlp.training.checkpointer import RecoverableCheckpointer
 from bimpm_allennlp.training.decisions import ChooseThreshold
 from bimpm_allennlp.training.pair_training import PairTraining, TrainWithHoldOut
-from bimpm_runtime import Encoded, InputError, Pair
+from bimpm_runtime import Encoded, Index, InputError, Pair
 
 repairs.apply()
 plain_errors.install()

@@ -14,10 +14,11 @@ from bimpm_allennlp.files import STANDARD_INPUT, locate, split_member
 from bimpm_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
-# What is read of a run's folder, or of TREC-QA's.
+# What is read of a run's folder, of TREC-QA's, and of an export or an index.
 _READ_IN_A_FOLDER = [
     *("*.th", "config.json", "meta.json", "model.tar.gz", "vocabulary/*"),
     *("*.toks", "sim.txt", "id.txt"),
+    *("text.json", "weights.npz", "model.onnx", "index.json", "[0-9a-f]" * 16 + ".*"),
 ]
 
 

@@ -82,6 +82,12 @@ def find_columns(names: Sequence[str], columns: Columns) -> dict[str, str]:
             found[role] = candidates[0]
     if found["hypothesis"] in POSITIVES or "label" not in found:
         found.update((f"negative {n}", x) for n, x in enumerate(filter(_NEGATIVE.fullmatch, free)))
+    return as_written(found, names)
+
+
+def as_written(found: Mapping[str, str], names: Sequence[str]) -> dict[str, str]:
+    """Each role's name as the file has it, from its plain name."""
+    plain = list(map(plain_name, names))
     for name in found.values():
         if plain.count(name) > 1:
             raise InputError(f"more than one column is named {names[plain.index(name)]!r}")

@@ -1,11 +1,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Optional
+from numbers import Real
+from typing import Any, NamedTuple, Optional
 
 import numpy as np
 
 from bimpm_runtime.errors import InputError
+
+
+class Blend(NamedTuple):
+    """
+    The log-odds of a match among the near misses that a search brings up, which are not like the
+    labelled pairs: a line on the model's own log-odds and on the first stage's cosine.
+    """
+
+    model: float
+    cosine: float
+    offset: float
+    threshold: float
+
+    def of(self, log_odds: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+        return self.model * log_odds + self.cosine * cosines + self.offset
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,7 @@ class Decision:
     scale: Optional[Sequence[float]] = None
     # A label, then the log-odds above which it had each precision from 1% to 100% in validation.
     cuts: Sequence[float] = ()
+    blend: Sequence[float] = ()  # the numbers of a `Blend`, if training fitted one
 
     @property
     def focus(self) -> int:
@@ -53,7 +70,8 @@ class Decision:
             )
         elif math.isnan(log_odds := self.cuts[math.ceil(round(100 * wanted, 6))]):
             raise InputError(f"no threshold gave a precision of {wanted} on the validation data")
-        return replace(self, threshold=log_odds if self.focus == 1 else -log_odds)
+        # What was asked is of the model's own probability, so an index must go by that too.
+        return replace(self, threshold=log_odds if self.focus == 1 else -log_odds, blend=())
 
     def calibrated(self, logits: np.ndarray) -> np.ndarray:
         return self.slope * logits.astype(np.float64) + self.offsets
@@ -76,6 +94,31 @@ class Decision:
         """The probability of a match, on the training file's scale if it had one."""
         low, high = self.scale or (0, 1)
         return low + (high - low) * self.probabilities(logits)[:, self.focus]
+
+    def score_at(self, log_odds: float) -> float:
+        low, high = self.scale or (0, 1)
+        return low + (high - low) * math.exp(-np.logaddexp(0, -log_odds))
+
+    def cut_at(self, score: Optional[float]) -> Optional[float]:
+        """The log-odds of a user's threshold on the score. `None` leaves it to the model."""
+        low, high = self.scale or (0, 1)
+        if score is None and self.scale is None:
+            return None
+        if not (isinstance(score, Real) and low < score < high):
+            problem = "this model gives scores, so give" if score is None else f"{score!r} is not"
+            raise InputError(f"{problem} a threshold above {low:g} and below {high:g}")
+        return math.log((score - low) / (high - score))
+
+    def in_a_collection(
+        self, logits: np.ndarray, cosines: Optional[np.ndarray], cut: Optional[float]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's log-odds, and whether it is a match."""
+        log_odds, is_match = self.log_odds(logits, self.focus), self.choose(logits) == self.focus
+        if self.blend and cosines is not None:
+            blend = Blend(*self.blend)
+            log_odds = blend.of(log_odds, cosines)
+            is_match &= log_odds > blend.threshold
+        return log_odds, is_match if cut is None else log_odds > cut
 
     def answers(self, logits: np.ndarray) -> list[dict[str, Any]]:
         if self.scale is not None:

@@ -1,11 +1,23 @@
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 Array = Any  # NumPy's or torch's
+
+
+class Flat(NamedTuple):
+    """States with no padding and no nesting, for an index to store."""
+
+    by_text: list[np.ndarray]  # each (texts, features)
+    by_token: list[np.ndarray]  # each (all their tokens, features)
+    lengths: np.ndarray
+
+    @staticmethod
+    def side_by_side(parts: Sequence["Flat"]) -> "Flat":
+        by_text = [layer for part in parts for layer in part.by_text]
+        return Flat(by_text, [layer for part in parts for layer in part.by_token], parts[0].lengths)
 
 
 @dataclass
@@ -37,44 +49,38 @@ class Encoded:
 
         return Encoded(list(map(chosen, self.layers)), chosen(self.mask))
 
-    @staticmethod
-    def join(batches: Sequence["Encoded"]) -> "Encoded":
-        """The texts of each batch in turn."""
-        layers = [
-            Encoded.join(same) if isinstance(same[0], Encoded) else _stack(same)
-            for same in zip(*(batch.layers for batch in batches), strict=True)
-        ]
-        return Encoded(layers, _stack([batch.mask for batch in batches]))
+    def flattened(self) -> Flat:
+        own = self.map(lambda x: x if isinstance(x, np.ndarray) else x.cpu().numpy())
+        lengths = own.mask.sum(1)
 
-    def save(self, folder: str | os.PathLike) -> None:
-        """Into a new folder, as NumPy's files."""
-        os.mkdir(folder)
-        for name, layer in [*enumerate(self.layers), ("mask", self.mask)]:
+        def flat(layer: Any) -> Flat:
             if isinstance(layer, Encoded):
-                layer.save(f"{folder}/{name}")
-            else:
-                np.save(f"{folder}/{name}.npy", layer.cpu() if hasattr(layer, "cpu") else layer)
+                return layer.flattened()
+            return (
+                Flat([], [layer[own.mask]], lengths)
+                if layer.ndim > 2
+                else Flat([layer], [], lengths)
+            )
 
-    @staticmethod
-    def load(folder: str | os.PathLike) -> "Encoded":
-        """Memory-mapped, so that only the texts selected are read."""
-        paths = (f"{folder}/{number}" for number in range(len(os.listdir(folder)) - 1))
-        layers = [Encoded.load(x) if os.path.isdir(x) else np.load(f"{x}.npy", "c") for x in paths]
-        return Encoded(layers, np.load(f"{folder}/mask.npy", "c"))
+        return Flat.side_by_side(list(map(flat, own.layers)))
+
+    def refilled(self, by_text: Iterator, by_token: Iterator, lengths: np.ndarray) -> "Encoded":
+        """Other texts in the same layout, from the parts of their `Flat`."""
+        mask = np.arange(lengths.max(initial=1)) < lengths[:, None]
+
+        def filled(layer: Any) -> Any:
+            if isinstance(layer, Encoded):
+                return layer.refilled(by_text, by_token, lengths)
+            if layer.ndim == 2:
+                return next(by_text)
+            padded = np.zeros((*mask.shape, layer.shape[2]), np.float32)
+            padded[mask] = next(by_token)
+            return padded
+
+        return Encoded(list(map(filled, self.layers)), mask)
 
 
 def _take(array: Array, rows: Sequence[int]) -> Array:
     if isinstance(array, np.ndarray):
         return array[rows]
     return array.index_select(0, array.new_empty(0).long().new_tensor(rows))  # faster than `[]`
-
-
-def _stack(arrays: Sequence[Array]) -> Array:
-    """One under another, with zeros after the narrower ones."""
-    first, start = arrays[0], 0
-    shape = sum(map(len, arrays)), *map(max, zip(*(x.shape[1:] for x in arrays), strict=True))
-    out = np.zeros(shape, first.dtype) if isinstance(first, np.ndarray) else first.new_zeros(shape)
-    for array in arrays:
-        out[start:][tuple(map(slice, array.shape))] = array
-        start += len(array)
-    return out

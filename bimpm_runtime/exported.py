@@ -13,7 +13,6 @@ from bimpm_runtime.columns import Columns
 from bimpm_runtime.decision import Decision
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.graph_network import GraphNetwork
-from bimpm_runtime.layers import joint
 from bimpm_runtime.layers.part import Part, name_of, put_together, taken_apart
 from bimpm_runtime.network import KernelNetwork, Network
 from bimpm_runtime.pairs import Pair, Words
@@ -43,6 +42,7 @@ class ExportedModel(PairScorer):
         settings = _read_settings(folder := Path(folder))
         if checksum not in (None, settings["checksum"]):
             raise InputError("now holds another model than the one that was pickled", str(folder))
+        self.name = str(folder)
         self._arguments = folder.resolve(), threads, threshold, precision, settings["checksum"]
         kind = PieceSplitter if "definition" in settings["splitter"] else WordSplitter
         self._splitter: Splitter = kind(**settings["splitter"])
@@ -73,10 +73,7 @@ class ExportedModel(PairScorer):
         return self._splitter.split(text)
 
     def check_length(self, pair: Pair[Words], path: Optional[str]) -> None:
-        model = getattr(self._network, "model", None)
-        for member in getattr(model, "members", [model]):
-            if isinstance(member, joint.JointTransformer):
-                member.check_length(pair, path)
+        self._network.check_length(pair, path)
 
 
 def load(

@@ -6,11 +6,15 @@ from typing import Any, Optional
 
 import numpy as np
 
+from bimpm_runtime.layers.joint import JointTransformer
+from bimpm_runtime.layers.transformer import ContextualWords
 from bimpm_runtime.pairs import Pair, Words
 from bimpm_runtime.text.batching import batches_by_length, batches_in_order
 from bimpm_runtime.workers import in_order
 
-States = Any  # whatever a network knows of some texts; it has `select(rows)`
+# Whatever a network knows of some texts. It has `select(rows)`, and if an index is to store it,
+# `flattened()` and `refilled(...)`.
+States = Any
 _FEWEST_FOR_A_THREAD = 16
 
 
@@ -21,6 +25,7 @@ class Network:
     threads = 1
     batch_size = 128
     rows_in_a_job = 8192
+    encodes_with_a_transformer = False
 
     def encode(self, texts: Sequence[Words]) -> States:
         raise NotImplementedError
@@ -28,6 +33,17 @@ class Network:
     def compare(self, premises: States, hypotheses: States) -> np.ndarray:
         """The logits, (pairs, labels)."""
         raise NotImplementedError
+
+    def directions_of(self, states: States) -> Optional[np.ndarray]:
+        """A unit vector for each text, if the model has sentence vectors."""
+        return getattr(states, "directions", None)
+
+    def cosines(self, premises: States, hypotheses: States) -> Optional[np.ndarray]:
+        u, v = map(self.directions_of, (premises, hypotheses))
+        return None if u is None else (u * v).sum(1)
+
+    def check_length(self, pair: Pair[Words], path: Optional[str]) -> None:
+        """For a network that limits the two texts together."""
 
     def batches(self, pairs: Sequence[Pair[Words]]) -> Iterable[Sequence[int]]:
         return batches_by_length(pairs, self.batch_size)
@@ -75,6 +91,16 @@ class KernelNetwork(Network):
 
     def __init__(self, model: Any, threads: int) -> None:
         self.model, self.num_labels, self.threads = model, model.width, threads
+        self._members = getattr(model, "members", [model])
+
+    @property
+    def encodes_with_a_transformer(self) -> bool:  # type: ignore[override]
+        return all(isinstance(getattr(x, "embedder", None), ContextualWords) for x in self._members)
+
+    def check_length(self, pair: Pair[Words], path: Optional[str]) -> None:
+        for member in self._members:
+            if isinstance(member, JointTransformer):
+                member.check_length(pair, path)
 
     def encode(self, texts: Sequence[Words]) -> States:
         return self.model.encode(texts)

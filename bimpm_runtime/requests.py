@@ -46,7 +46,7 @@ def to_request(
                 return _to_query(item, line)
             return _from_record(item, columns, line)
         if isinstance(item, tuple | list | np.ndarray) and len(item) == 2:
-            return Pair(_text(item[0], "premise"), _text(item[1], "hypothesis"), line=line)
+            return Pair(as_text(item[0], "premise"), as_text(item[1], "hypothesis"), line=line)
         if hasattr(item, "_asdict") or hasattr(item, "to_dict"):  # a named tuple, or pandas' row
             record = item._asdict() if hasattr(item, "_asdict") else item.to_dict()
             return _from_record(record, columns, line)
@@ -69,19 +69,19 @@ def rows_of_frame(frame: Any, columns: Columns) -> Iterator[Any]:
 
 def _from_record(record: Mapping[str, Any], columns: Columns, line: Optional[int]) -> Request:
     keys, negatives, holds_matches = _find_keys(tuple(record), columns)
-    premise, hypothesis = _text(record[keys["premise"]], keys["premise"]), keys["hypothesis"]
+    premise, hypothesis = as_text(record[keys["premise"]], keys["premise"]), keys["hypothesis"]
     label = record[keys["label"]] if "label" in keys else None
     pair_id = _as_id(record[keys["id"]]) if "id" in keys else None
     if negatives or (holds_matches and _is_list(record[hypothesis], hypothesis)):
-        right = _texts(record[hypothesis], hypothesis)
-        wrong = [text for key in negatives for text in _texts(record[key], key)]
+        right = _one_or_more(record[hypothesis], hypothesis)
+        wrong = [text for key in negatives for text in _one_or_more(record[key], key)]
         return Query(premise, right + wrong, None, pair_id, line, len(right))
     if isinstance(label, list | dict | np.ndarray):
         raise InputError(f"{keys['label']!r} must be one label, not {label!r:.60}")
     group = record[keys["group"]] if "group" in keys else None
     return Pair(  # NaN, which differs from itself, is how pandas writes a gap.
         premise,
-        _text(record[hypothesis], hypothesis),
+        as_text(record[hypothesis], hypothesis),
         None if label is None or label != label else clean_label(label) or None,
         pair_id,
         None if "group" not in keys else "" if group is None else str(group).strip(),
@@ -93,27 +93,51 @@ def _to_query(record: Mapping[str, Any], line: Optional[int]) -> Query:
     for key in ("query", "candidates"):
         if key not in record:
             raise InputError(f"{key!r} is missing")
-    candidates, top_k = record["candidates"], record.get("top_k")
-    if isinstance(candidates, str | Mapping) or not isinstance(candidates, Iterable):
-        raise InputError(f"'candidates' must be a list, not {candidates!r:.60}")
-    if top_k is not None:
-        if type(top_k) is bool or not isinstance(top_k, int | np.integer) or top_k < 0:
-            raise InputError(f"'top_k' must be a whole number, 0 or more, not {top_k!r:.60}")
-        top_k = int(top_k)
-    texts = [_text(text, f"candidates[{n}]") for n, text in enumerate(candidates)]
-    return Query(_text(record["query"], "query"), texts, top_k, record.get("id"), line)
+    top_k = None if record.get("top_k") is None else as_count(record["top_k"], "top_k")
+    texts = as_texts(record["candidates"], "candidates")
+    return Query(as_text(record["query"], "query"), texts, top_k, record.get("id"), line)
 
 
-def _text(value: Any, name: str) -> str:
+def as_count(value: Any, name: str, least: int = 0) -> int:
+    if type(value) is bool or not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name!r} must be a whole number, {least} or more, not {value!r:.60}")
+    return int(value)
+
+
+def as_texts(values: Any, name: str) -> list[str]:
+    values = _listed(values, name)
+    return [as_text(text, f"{name}[{n}]") for n, text in enumerate(values)]
+
+
+def as_ids(values: Any, count: int) -> list[Any]:
+    ids = [None] * count if values is None else list(map(_as_id, _listed(values, "ids")))
+    if len(ids) != count:
+        raise InputError(f"there are {len(ids)} ids for {count} texts")
+    for place, value in enumerate(ids):
+        if not isinstance(value, str | int | float | None):
+            raise InputError(f"'ids[{place}]' must be a string or a number, not {value!r:.60}")
+    return [value if value == value else None for value in ids]
+
+
+def _listed(values: Any, name: str) -> Iterable:
+    """A gap in a pandas column is an empty cell. A whole table would give its columns' names."""
+    if hasattr(values, "notna") and values.ndim == 1:
+        return values.astype(object).where(values.notna(), "")
+    if isinstance(values, str | Mapping) or hasattr(values, "columns") or not np.iterable(values):
+        raise InputError(f"{name!r} must be a list, not {values!r:.60}")
+    return values
+
+
+def as_text(value: Any, name: str) -> str:
     if not isinstance(value, str):
         shown = "null" if value is None else f"{value!r:.60}"
         raise InputError(f"{name!r} must be a string, not {shown}")
     return value
 
 
-def _texts(value: Any, name: str) -> list[str]:
+def _one_or_more(value: Any, name: str) -> list[str]:
     """One text or a list of them. An empty cell holds none."""
-    return [x for x in (value if _is_list(value, name) else [value or ""]) if _text(x, name)]
+    return [x for x in (value if _is_list(value, name) else [value or ""]) if as_text(x, name)]
 
 
 def _is_list(value: Any, name: str) -> bool:

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Optional
@@ -6,6 +7,7 @@ import numpy as np
 from more_itertools import chunked
 from tqdm import tqdm
 
+from bimpm_runtime.collection.index import Index
 from bimpm_runtime.columns import Columns
 from bimpm_runtime.decision import Decision
 from bimpm_runtime.network import Network
@@ -23,6 +25,7 @@ class PairScorer:
 
     columns = Columns()  # The keys of a dict are found as a file's columns are.
     progress_bar: Any = tqdm
+    name = "that was built in memory"  # for a message
 
     @property
     def decision(self) -> Decision:
@@ -59,6 +62,18 @@ class PairScorer:
         request = {"query": query, "candidates": candidates, "top_k": top_k}
         return self.answer(to_request(request, self.columns))["ranking"]
 
+    def index(self, texts: Iterable[str] = (), ids: Optional[Iterable[Any]] = None) -> Index:
+        """To search these texts, or find the duplicates among them."""
+        (index := Index(self)).add(texts, ids)
+        return index
+
+    def open_index(self, folder: str | os.PathLike) -> Index:
+        """One that this model, or its archive or export, has saved."""
+        return Index(self, folder)
+
+    def with_progress(self, items: Iterable, unit: str, doing: Optional[str] = None) -> Iterable:
+        return self.progress_bar(items, doing, unit=f" {unit}", delay=_SECONDS_BEFORE_PROGRESS_BAR)
+
     def answer(self, request: Request, path: Optional[str] = None) -> Answer:
         if isinstance(request, Query):
             return self._ranked(self.network, request, path)
@@ -72,7 +87,7 @@ class PairScorer:
         With `read_ahead`, that many are answered before any more are read.
         """
         network = self.network
-        shown = self.progress_bar(requests, unit=" rows", delay=_SECONDS_BEFORE_PROGRESS_BAR)
+        shown = self.with_progress(requests, "rows")
         groups = [shown] if read_ahead is None else _jobs(shown, read_ahead)
         for group in groups:
             jobs, work = (

@@ -8,6 +8,8 @@ import string
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
@@ -29,6 +31,7 @@ from bimpm_allennlp import (
 )
 from bimpm_allennlp.archives.export import export
 from bimpm_allennlp.metrics.classification import calibration_bins
+from reproduction import searching
 from reproduction.runs import CONFIGS, Record
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -57,6 +60,8 @@ DATA_SETS = {
         True,
     ),
 }
+# The sets that are also searched, and whether the two texts of a pair come from one collection.
+SEARCHED = {"products": False, "wikiqa": False, "quora": True}
 # Each is a config and its overrides.
 OURS: dict[str, tuple[str, dict[str, Any]]] = {
     "custom": ("custom", {}),
@@ -103,6 +108,14 @@ class Trial:
     def file(self, part: str) -> str:
         return str(self.data / (self.data_set.files % part))
 
+    def collection(self, part: str) -> searching.Collection:
+        reader = PairReader(**self.data_set.reader)
+        files = {
+            x: list(reader.read_labelled_pairs(self.file(x))) for x in ("train", "dev", "test")
+        }
+        pairs = files.pop(part)[: reader.max_instances]
+        return searching.Collection(pairs, list(chain(*files.values())), SEARCHED[self.set_name])
+
     def finish(self) -> Record:
         logging.getLogger().handlers.clear()
         figures = self._of_the_peer() if self.system in PEERS else self._of_ours()
@@ -126,7 +139,12 @@ class Trial:
         peer.fit(*map(read, parts))
         seconds = round(time.process_time() - start)
         measures = peer.measure(read(self.file("test")))
-        return {"test": measures[self.data_set.measure], "training_seconds": seconds}
+        figures = {"test": measures[self.data_set.measure], "training_seconds": seconds}
+        if self.set_name in SEARCHED and isinstance(peer, peers.TunedCrossEncoder):
+            encode = partial(peers.SentenceTransformer(ENCODER).encode, normalize_embeddings=True)
+            collections = map(self.collection, ("dev", "test"))
+            figures |= searching.of_two_stages(encode, peer.scores, *collections)
+        return figures
 
     def _of_ours(self) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as folder:
@@ -161,6 +179,10 @@ class Trial:
             "calibration_error": _calibration_error(model),
             "kept_after_a_typo": self._kept_after_a_typo(predictor),
         }
+        if self.set_name in SEARCHED and self.system in ("custom", "fast"):
+            dev, test = map(self.collection, ("dev", "test"))
+            figures |= searching.of_an_index(predictor, test)
+            figures |= searching.of_the_first_stage(predictor, dev, test)
         if (self.system, self.seed) == ("custom", 1):
             figures |= self._in_8_bits(predictor, loader, folder / "rounded")
         return figures

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
-from reproduction.own_data import DATA_SETS
+from reproduction.own_data import DATA_SETS, SEARCHED
 from reproduction.runs import Record
 
 _TITLES = {
@@ -45,7 +45,23 @@ def tables(records: Sequence[Record]) -> list[str]:
             _each(kept, fmean, ".0%"),
         )
         others.append([name, *summaries])
-    return [_as_markdown(scores), _as_markdown(others), _as_markdown(_in_8_bits(records))]
+    return list(map(_as_markdown, [scores, others, _in_8_bits(records), _collections(figures)]))
+
+
+def _collections(figures: Callable[[str, str, str], list[float]]) -> list[list[str]]:
+    columns = {
+        "`custom`'s cosine": ("custom", "first_stage_"),
+        "Reranked by the tuned cross-encoder": ("cross_encoder", ""),
+        "`custom`": ("custom", ""),
+        "`fast`'s cosine": ("fast", "first_stage_"),
+        "`fast`": ("fast", ""),
+    }
+    rows = [["Set", "Measure", *columns]]
+    for key, title in ("top_1", "Best hit is right"), ("duplicate_f1", "Duplicate F1"):
+        for name in SEARCHED:
+            cells = (figures(system, name, stage + key) for system, stage in columns.values())
+            rows.append([name, title, *map(_mean_and_spread, cells)])
+    return rows
 
 
 def _in_8_bits(records: Sequence[Record]) -> list[list[str]]:

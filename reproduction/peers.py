@@ -112,6 +112,12 @@ class TunedCrossEncoder(Peer):
         _, self.decision, weights = max(epochs, key=lambda epoch: epoch[0])
         self.model.load_state_dict(weights)
 
+    def scores(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
+        """Like lengths go together, so that little is padding."""
+        order = np.argsort([len(first + second) for first, second in pairs])
+        logits = self.logits([Pair(*pairs[n]) for n in order])
+        return self.decision.log_odds(logits, self.decision.focus)[order.argsort()]
+
     def logits(self, pairs: Sequence[Pair[str]]) -> np.ndarray:
         texts = [pair[:2] for pair in pairs]
         with torch.autocast("cpu", enabled=processor_has_bfloat16()):

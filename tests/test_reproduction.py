@@ -5,9 +5,11 @@ import pytest
 from allennlp.common.checks import ConfigurationError
 from allennlp.training import GradientDescentTrainer
 
+from bimpm_runtime import Pair
 from reproduction import own_data, own_data_tables, report, schedule
 from reproduction.runs import Run
 from reproduction.schedule import Records, complete
+from reproduction.searching import Collection
 from tests.support import FORMATS, ROOT, evaluate, metrics_of, read_json_lines
 
 
@@ -112,3 +114,13 @@ def test_each_system_is_scored_on_the_test_file(system, tmp_path, monkeypatch, t
         (tmp_path / f"mrpc/{part}.tsv").write_text("text1\ttext2\tlabel\n" + "".join(lines))
     record = own_data.Trial(system, "mrpc", 1, tmp_path).finish()
     assert (record["config"], record["test"]) == (f"{system}/mrpc", 0)
+
+
+def test_a_collection_is_scored_by_chains_of_matches_and_not_on_learnt_pairs():
+    pairs = [Pair("a", "b", "1"), Pair("b", "c", "1"), Pair("d", "e", "0"), Pair("f", "g", "1")]
+    collection = Collection(pairs, [Pair("c", "d", "0"), Pair("g", "f", "1")], pooled=True)
+    assert collection.queries == ["a", "b"]
+    assert collection.top_1([["a", "c", "d"], ["e", "a"]]) == 1 / 2
+    found = [("a", "c"), ("b", "a"), ("a", "b"), ("d", "e"), ("c", "d"), ("f", "g")]
+    assert collection.f1(found) == 2 * 2 / (3 + 3)
+    assert collection.best_threshold(dict(zip(found, [9, 7, 7, 5, 8, 1], strict=True))) == 7

@@ -11,6 +11,7 @@ from torch import Tensor
 from bimpm_allennlp.data.indexer import WordIndexer
 from bimpm_allennlp.data.pieces import PieceTokenizer
 from bimpm_allennlp.data.tokenizer import WordTokenizer
+from bimpm_allennlp.predictors.networks import holds_a_transformer
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.translation.layers import UntranslatableError
 from bimpm_allennlp.translation.models import Translator
@@ -32,7 +33,7 @@ def export(
     predictor: PairPredictor, output: Path, as_onnx: bool = False, in_8_bits: bool = False
 ) -> None:
     """As the runtime's own layers, unless `as_onnx`, or the runtime has no twin of some part."""
-    if in_8_bits and not any(hasattr(x, "get_input_embeddings") for x in predictor.model.modules()):
+    if in_8_bits and not holds_a_transformer(predictor.model):
         raise ConfigurationError("this model has no transformer to round to 8 bits")
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{output.name}.", dir=output.parent) as scratch:

@@ -42,6 +42,16 @@ def make_self_contained(folder: Path, config: dict[str, Any], settled: dict[str,
             AutoConfig.from_pretrained(section[key]).save_pretrained(copy)
 
 
+def settle_for_the_model(folder: Path, **settings: Any) -> None:
+    """Adds what is known only when training has ended."""
+    settled = json.loads((folder / SETTLED).read_bytes())
+    if "model" in settled:
+        settled["model"] |= settings
+    else:
+        settled |= {f"model.{name}": value for name, value in settings.items()}
+    (folder / SETTLED).write_text(json.dumps(settled))
+
+
 def use_stored_transformers(folder: Path, config: dict[str, Any]) -> None:
     """Points the config at the archive's own copies. The weights are among the model's."""
     model_parts = list(map(id, sections_of(config.get("model"))))

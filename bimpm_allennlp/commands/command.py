@@ -4,10 +4,11 @@ from pathlib import Path
 
 from allennlp.commands import Subcommand
 from allennlp.common.checks import ConfigurationError
-from allennlp.predictors import Predictor
 
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_runtime.errors import InputError
+from bimpm_runtime.exported import SETTINGS_FILE, load
+from bimpm_runtime.scorer import PairScorer
 
 
 class Command(Subcommand):
@@ -39,7 +40,16 @@ def refuse_to_overwrite(*paths: Path) -> None:
 
 
 def load_predictor(archive: str, overrides: str = "") -> PairPredictor:
-    predictor = Predictor.from_path(archive, overrides=overrides)
+    predictor = PairPredictor.from_path(archive, overrides=overrides)
     if not isinstance(predictor, PairPredictor):
         raise InputError("is not one of this package's models", archive)
     return predictor
+
+
+def load_model(path: str, overrides: str = "") -> PairScorer:
+    """An archive or an exported folder."""
+    if not Path(path, SETTINGS_FILE).is_file():
+        return load_predictor(path, overrides)
+    if overrides:
+        raise InputError("is an export, whose settings are fixed. Give -o to `export`", path)
+    return load(path)

@@ -10,7 +10,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import closing, nullcontext
-from pathlib import Path
 from typing import Any, Optional
 
 from allennlp.commands import predict
@@ -18,10 +17,8 @@ from allennlp.data import Instance
 from allennlp.predictors import Predictor
 from more_itertools import side_effect
 
-from bimpm_allennlp.commands.answer_table import SEPARATORS, AnswerTable
-from bimpm_allennlp.data.formats.excel import Excel
-from bimpm_allennlp.data.formats.parquet import Parquet
-from bimpm_allennlp.data.formats.source import FileFormat
+from bimpm_allennlp.commands.answer_rows import rows_of
+from bimpm_allennlp.commands.table import Table, separator_of
 from bimpm_allennlp.data.pairs import to_instance
 from bimpm_allennlp.data.readers.pair_reader import PairReader
 from bimpm_allennlp.files import STANDARD_INPUT
@@ -60,14 +57,14 @@ class PairManager(predict._PredictManager):
         path = self._input_file
         # Whoever writes to standard input may be waiting for the answer.
         read_ahead = self._batch_size if path == STANDARD_INPUT else None
-        separator = SEPARATORS.get(Path(self._output_path or "").suffix.lower())
+        separator = separator_of(self._output_path)
         requests = predictor.reader.read_requests(path, keeps_cells=separator is not None)
         answers = predictor.answer_rows(requests, path, read_ahead)
         if separator is None:
             return self._print_each(answers)
         file, self._output_file = self._output_file, None
-        with closing(AnswerTable(file, separator)) as table:
-            self._print_each(side_effect(lambda row: table.add(*row), answers))
+        with closing(Table(file, separator)) as table:
+            self._print_each(side_effect(lambda row: table.add(rows_of(*row)), answers))
 
     def _print_each(self, answers: Iterable[tuple[Request, Answer]]) -> None:
         for index, (request, answer) in enumerate(answers):
@@ -98,10 +95,7 @@ def extend_if_running() -> None:
         inputs = [args.input_file, args.archive_file, args.weights_file]
         try:
             refuse_inputs_as_outputs(inputs, [args.output_file])
-            if isinstance(FileFormat.of(args.output_file or ""), Excel | Parquet):
-                raise InputError(
-                    "cannot be written. Name it .csv, .tsv or .jsonl", args.output_file
-                )
+            separator_of(args.output_file)
         except InputError as error:
             sys.exit(str(error))
         return PairManager(*arguments)

@@ -25,9 +25,12 @@ class Miner:
         self._texts = sorted(texts - {""})
         self._matrix = np.array([vectors[text] for text in self._texts])
 
-    def unlabelled(self, known: set[frozenset], count: int) -> Iterator[Pair[str]]:
-        """Each premise with its `count` nearest texts."""
-        for pair, nearest in self._neighbours(list({x.premise: x for x in self._pairs}.values())):
+    def unlabelled(
+        self, known: set[frozenset], count: int, only: Sequence[Pair[str]] = ()
+    ) -> Iterator[Pair[str]]:
+        """Each premise, or `only` those of some pairs, with its `count` nearest texts."""
+        by_premise = {pair.premise: pair for pair in only or self._pairs}
+        for pair, nearest in self._neighbours(list(by_premise.values())):
             new = (text for text, _ in nearest if _claim(known, pair.premise, text))
             for text in islice(new, count):
                 yield Pair(pair.premise, text, None, None, pair.group, pair.line)

@@ -15,7 +15,7 @@ from torch import Tensor
 from bimpm_allennlp.losses import Loss, PointwiseLoss, ScoredBatch
 from bimpm_allennlp.metrics.scoreboard import Scoreboard
 from bimpm_allennlp.models.warm_start import prepare_warm_start
-from bimpm_runtime.decision import Decision
+from bimpm_runtime.decision import Blend, Decision
 from bimpm_runtime.encoded import Encoded
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.labels import clean_label, guess_positive
@@ -38,6 +38,7 @@ class PairClassifier(Model):
     target, scale : What the labels are. Training copies them from the reader. A number is learnt
         as the share of the label `1` beside `0`, so one model serves every target.
     threshold, precision : For a loaded model of two classes, in the place of its own threshold.
+    blend : How an index scores a pair. Training fits it, and null leaves the model's own score.
     trec_files : Evaluation writes this path with `.run` and `.qrels` added.
     """
 
@@ -53,6 +54,7 @@ class PairClassifier(Model):
         scale: Optional[list[float]] = None,
         threshold: Optional[float] = None,
         precision: Optional[float] = None,
+        blend: Optional[list[float]] = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
@@ -65,7 +67,12 @@ class PairClassifier(Model):
             raise ConfigurationError(f"training needs two labels or more, but has {self.labels}")
         self.loss = Loss.by_name(loss)() if isinstance(loss, str) else loss or PointwiseLoss()
         positive = self._find_positive(positive_label)
-        self.decision = Decision(self.labels, positive, 1.0, [0.0] * len(self.labels), scale=scale)
+        if blend and len(blend) != len(Blend._fields):
+            raise ConfigurationError(f"blend is null, or a list of {Blend._fields}")
+        offsets = [0.0] * len(self.labels)
+        self.decision = Decision(
+            self.labels, positive, 1.0, offsets, scale=scale, blend=blend or ()
+        )
         self.scoreboard = Scoreboard(target, trec_files)
 
     @classmethod

@@ -11,6 +11,9 @@ from allennlp.nn.util import move_to_device
 
 from bimpm_allennlp.data.indexer import index_sentences
 from bimpm_allennlp.data.readers.pair_reader import PairReader
+from bimpm_allennlp.models.bimpm import BiMPM
+from bimpm_allennlp.models.ensemble import Ensemble
+from bimpm_allennlp.models.from_cosine import BiMPMFromCosine
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.modules.backend.choice import kernels_are_on
 from bimpm_allennlp.translation.layers import UntranslatableError
@@ -38,6 +41,19 @@ class TorchNetwork(Network):
         as_tensor = partial(torch.as_tensor, device=self._device())  # They may have been stored.
         logits = self.model.compare(premises.map(as_tensor), hypotheses.map(as_tensor))
         return logits.float().cpu().numpy()
+
+    @property
+    def encodes_with_a_transformer(self) -> bool:  # type: ignore[override]
+        members = getattr(self.model, "members", [self.model])
+        return all(isinstance(x, BiMPM) and holds_a_transformer(x.embedder) for x in members)
+
+    def directions_of(self, states: Encoded) -> Optional[np.ndarray]:
+        model = self.model
+        if isinstance(model, Ensemble):
+            model, states = model.members[0], states.layers[0]
+        if not isinstance(model, BiMPMFromCosine):
+            return None
+        return torch.as_tensor(states.layers[-1]).cpu().numpy()
 
     def _device(self) -> torch.device:
         return next(self.model.parameters()).device
@@ -86,6 +102,10 @@ class Twin:
         except UntranslatableError as error:
             logger.info("The runtime has no twin of %s, so torch predicts.", error)
             return None
+
+
+def holds_a_transformer(module: torch.nn.Module) -> bool:
+    return any(hasattr(part, "get_input_embeddings") for part in module.modules())
 
 
 def _suits(weights: torch.Tensor) -> bool:

@@ -48,6 +48,12 @@ class PairPredictor(PairScorer, Predictor):
         self.in_torch = TorchNetwork(model, self.reader, batch_size)
         self._twin = Twin(model, self.reader)
 
+    @classmethod
+    def from_path(cls, archive_path: Any, *arguments: Any, **settings: Any) -> Any:
+        predictor: Any = super().from_path(archive_path, *arguments, **settings)
+        predictor.name = str(archive_path)
+        return predictor
+
     @property
     def decision(self) -> Decision:
         return self.model.decision

@@ -16,8 +16,6 @@ from bimpm_allennlp.metrics.scoreboard import Scores
 from bimpm_allennlp.models.from_cosine import BiMPMFromCosine
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.reports.comparison import FEWEST_UNITS, compare
-from bimpm_runtime.layers.models import cosines_of
-from bimpm_runtime.layers.packed import Packed
 from bimpm_runtime.pairs import Pair, Words
 from bimpm_runtime.workers import in_order
 
@@ -147,9 +145,7 @@ def _score(
     def score(rows: Sequence[int]) -> None:
         p, q = network.encode_sides([pairs[row] for row in rows])
         logits[rows] = network.compare(p, q)
-        cosines[rows] = (
-            cosines_of(p, q) if isinstance(p, Packed) else model.cosine(p, q).cpu()[:, 0]
-        )
+        cosines[rows] = network.cosines(p, q)
 
     consume(in_order(score, network.batches(pairs), network.threads))
     return logits, {**similarities, "The embeddings' cosine": cosines}

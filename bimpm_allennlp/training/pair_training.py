@@ -1,5 +1,7 @@
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Optional
 
@@ -15,16 +17,18 @@ from allennlp.nn.parallel import TorchDdpAccelerator
 from allennlp.training import GradientDescentTrainer
 
 from bimpm_allennlp.archives.guard import distrust_names_in
-from bimpm_allennlp.archives.saving import make_self_contained
+from bimpm_allennlp.archives.saving import make_self_contained, settle_for_the_model
 from bimpm_allennlp.configs import READERS, as_section, sections_of
 from bimpm_allennlp.data.loader import PairLoader
 from bimpm_allennlp.data.readers.pair_reader import PairReader
+from bimpm_allennlp.models.from_cosine import BiMPMFromCosine
 from bimpm_allennlp.models.pair_classifier import PairClassifier
 from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.reports.report import Report
 from bimpm_allennlp.running import variables_of
 from bimpm_allennlp.training import run_folder
 from bimpm_allennlp.training.augmented_loader import AugmentedLoader
+from bimpm_allennlp.training.blend import MOST_PAIRS, fit_blend
 from bimpm_allennlp.training.decisions import Calibrate
 from bimpm_allennlp.training.target import settle_target
 from bimpm_runtime.errors import InputError
@@ -95,13 +99,28 @@ class PairTraining(TrainModel):
                 return super().run()
             with self.model.training_on(batches):
                 if isinstance(batches, AugmentedLoader):
-                    batches.mine(self.model, _validation_pairs(trainer))
-                return super().run()
+                    batches.mine(self.model, _pairs_of(trainer._validation_data_loader))
+                metrics = super().run()
+                self._settle_blend(trainer)
+                return metrics
         except (ConfigurationError, InputError):
             if is_new and trainer._epochs_completed == 0:
                 (folder / "best.th").unlink(missing_ok=True)  # It is written even after a failure.
                 _undo_start(folder)
             raise
+
+    def _settle_blend(self, trainer: GradientDescentTrainer) -> None:
+        """The model has its best epoch's weights again."""
+        model, loaders = self.model, (trainer.data_loader, trainer._validation_data_loader)
+        if not (isinstance(model, BiMPMFromCosine) and trainer._primary):
+            return
+        training, validation = (list(islice(_pairs_of(x), MOST_PAIRS)) for x in loaders)
+        is_binary, blend = model.target == "classes" and len(model.labels) == 2, None
+        if validation and is_binary and model.decision.positive is not None:
+            predictor = PairPredictor(model, trainer.data_loader.reader)  # type: ignore[attr-defined]
+            blend = fit_blend(predictor, training, validation)
+        model.decision = replace(model.decision, blend=blend or ())
+        settle_for_the_model(Path(self.serialization_dir), blend=blend)
 
 
 @TrainModel.register("bimpm_hold_out")
@@ -135,10 +154,10 @@ class TrainWithHoldOut(PairTraining):
                 logger.exception("The model is trained, but its report could not be made.")
 
 
-def _validation_pairs(trainer: GradientDescentTrainer) -> Iterable[Pair[str]]:
-    loader: Any = trainer._validation_data_loader
-    reader = getattr(loader, "reader", None)
-    return reader.read_labelled_pairs(loader.data_path) if isinstance(reader, PairReader) else ()
+def _pairs_of(loader: Any) -> Iterable[Pair[str]]:
+    if not isinstance(reader := getattr(loader, "reader", None), PairReader):
+        return ()
+    return islice(reader.read_labelled_pairs(loader.data_path), reader.max_instances)
 
 
 def _undo_start(folder: Path) -> None:

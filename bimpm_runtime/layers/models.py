@@ -82,7 +82,9 @@ class BiMPM(Part):
 
     def compare(self, p: Packed, q: Packed) -> Array:
         logits = self.verdict(p, q)
-        return logits + self.line(cosines_of(p, q)[:, None]) if self.line else logits
+        if self.line is None or p.directions is None:
+            return logits
+        return logits + self.line((p.directions * q.directions).sum(1, keepdims=True))
 
 
 @dataclass(eq=False)
@@ -107,10 +109,6 @@ class Ensemble(Part):
         logits = self._slopes * np.array(every) + self._offsets
         log_probabilities = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
         return np.logaddexp.reduce(log_probabilities, axis=0) - np.log(len(every))
-
-
-def cosines_of(p: Any, q: Any) -> Array:
-    return (p.directions * q.directions).sum(1)
 
 
 def _mean_directions(rows: Array, sentences: Sentences) -> Array:

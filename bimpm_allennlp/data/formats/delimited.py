@@ -11,11 +11,12 @@ from more_itertools import peekable, side_effect
 
 from bimpm_allennlp.data.formats.layout import TOP_ROWS, find_header, table_records
 from bimpm_allennlp.data.formats.source import MAX_LINE_LENGTH, NumberedLine, Record, Row, Source
-from bimpm_allennlp.files import is_stream
+from bimpm_allennlp.files import is_stream, uncompressed_name
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.labels import as_number
 
 _SEPARATORS = "\t,;|"
+_IN_NO_TEXT = "\udc80"  # `Source.lines` refuses it.
 _QUOTED_CELL = re.compile(r'(?<![^\t])"[^"]*(?:""[^"]*)*"(?![^\t\n])')
 _LONGEST_ROW = 1000  # lines
 
@@ -35,14 +36,48 @@ def delimited_records(lines: peekable, source: Source, bare_quotes: bool) -> Ite
     return table_records(_rows(lines, source, strict=True, **dialect), source, separator)
 
 
+def one_column_records(lines: peekable, source: Source) -> Iterator[Record]:
+    """A separator is a part of the text. So is a quote, unless a spreadsheet may have added it."""
+    if not _is_named_as_a_table(source):
+        return table_records(((number, [line.strip()]) for number, line in lines), source)
+    return table_records(_rows(lines, source, strict=True, delimiter=_IN_NO_TEXT), source)
+
+
+def is_a_table(lines: peekable, source: Source) -> bool:
+    """Whether a header, or most of the first lines, has several columns."""
+    top = [line for line in lines[:TOP_ROWS] if not line[1].isspace()]
+    for separator in (*_SEPARATORS, _IN_NO_TEXT):
+        rows = _each_alone(top, source, separator)
+        with suppress(LookupError):
+            has_several = len(rows[find_header(rows, source)][1]) > 1
+            if has_several or separator == _IN_NO_TEXT:
+                return has_several
+    for separator in _SEPARATORS:
+        as_prose = _IN_NO_TEXT if _is_named_as_a_table(source) else f"{separator} "
+        rows = _each_alone([line for line in top if as_prose not in line[1]], source, separator)
+        widths = [len(cells) for _, cells in rows if len(cells) > 1]
+        if widths and 2 * widths.count(mode(widths)) > len(top):
+            return True
+    return False
+
+
+def _is_named_as_a_table(source: Source) -> bool:
+    return uncompressed_name(source.path).endswith((".csv", ".tsv"))
+
+
+def _each_alone(lines: list[NumberedLine], source: Source, separator: str) -> list[Row]:
+    return [next(_rows([line], source, delimiter=separator)) for line in lines]
+
+
 def _find_separator(top: list[NumberedLine], source: Source) -> tuple[str, str]:
     """The one that gives a header, with that line; or else the one that most lines have."""
     commonest = max(_SEPARATORS, key=lambda separator: sum(separator in line for _, line in top))
     may_lack_header = source.columns.order or source.columns.training_order
     for separator in commonest if may_lack_header else _SEPARATORS:
-        rows = [next(_rows([line], source, delimiter=separator)) for line in top]
+        rows = _each_alone(top, source, separator)
         with suppress(LookupError):
-            return separator, top[find_header(rows, source)][1]
+            if len(rows[position := find_header(rows, source)][1]) > 1:
+                return separator, top[position][1]
     return commonest, ""
 
 

@@ -20,7 +20,7 @@ _KEEP_ERRORS: dict[str, Any] = {"preserve_errors": True} if sys.version_info >= 
 @FileFormat.register("xlsm")
 @FileFormat.register("xls")
 class Excel(FileFormat):
-    """The one sheet of a workbook that holds pairs."""
+    """The one sheet of a workbook that holds the texts."""
 
     def records(self, source: Source) -> Iterator[Record]:
         try:
@@ -34,7 +34,7 @@ class Excel(FileFormat):
         sheet, *others = [x for x in sheets if _has_header(x, source)] or sheets
         if others:
             problem = (
-                f"the pairs could be on any of the sheets {[x.name for x in (sheet, *others)]}"
+                f"the texts could be on any of the sheets {[x.name for x in (sheet, *others)]}"
             )
             raise InputError(f"{problem}. Save the right one by itself", source.path)
         source.skipped["other sheets"] += len(sheets) - 1

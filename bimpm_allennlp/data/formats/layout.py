@@ -9,7 +9,7 @@ from more_itertools import peekable
 
 from bimpm_allennlp.data.formats.headerless import SENTENCE, names_without_header
 from bimpm_allennlp.data.formats.source import BLANK_ROWS, Record, Row, Source
-from bimpm_runtime.columns import TEXTS, NoTextColumnsError, find_columns, listed, plain_name
+from bimpm_runtime.columns import NoTextColumnsError, listed, plain_name
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.labels import as_number
 
@@ -26,7 +26,8 @@ def table_records(rows: Iterator[Row], source: Source, separator: str = "") -> I
         names = header[: max(n for n, name in enumerate(header, start=1) if name)]
     except LookupError:
         titles = next((n for n, (_, cells) in enumerate(top) if any(cells[1:])), 0)
-        header, names = [], names_without_header(top[titles:], source)
+        header, table = [], top[titles:]
+        names = source.names_without_header(table) or names_without_header(table, source)
     source.skipped["lines above the table"] += titles
     surplus = _Surplus(names, [cells for _, cells in top[titles:]], source, separator)
     remaining, previous = peekable(chain(top[titles:], rows)), 0
@@ -64,13 +65,13 @@ def _with_every_cell(names: Sequence[str], cells: Sequence[str]) -> dict[str, st
 
 
 def find_header(top: Sequence[Row], source: Source) -> int:
-    """The position of the row that names the two texts, or a `LookupError`."""
+    """The position of the row that names the texts, or a `LookupError`."""
     order = source.columns.order or source.columns.training_order
     rows_of_sentences = 0
     for position, (number, cells) in enumerate(top):
         try:
-            find_columns(cells, source.columns)
-            return position
+            if source.may_be_header(top, position) and source.roles_among(cells):
+                return position
         except NoTextColumnsError:
             rows_of_sentences += sum(bool(SENTENCE.search(cell)) for cell in cells) >= 2
             if rows_of_sentences == 3 or (order and sum(map(bool, cells)) >= len(order)):
@@ -85,12 +86,13 @@ class _Surplus:
 
     def __init__(self, names: list[str], top: list[list[str]], source: Source, separator: str):
         self._names, self._source, self._separator = names, source, separator
-        found = {role: names.index(x) for role, x in find_columns(names, source.columns).items()}
-        label = found.get("label", -1)
-        self._label = label if label > max(found[text] for text in TEXTS) else None
+        roles = source.roles_among(names)
+        last_text = max(map(names.index, source.texts_among(roles)))
+        label = names.index(roles["label"]) if "label" in roles else -1
+        self._label = label if label > last_text else None
         self._labels: set[str] = set()
         self._usual_width = mode([len(cells) for cells in top if any(cells)] or [0])
-        is_text = len(names) - 1 in (found[text] for text in TEXTS)
+        is_text = last_text == len(names) - 1
         self._may_end_empty = not is_text and any(
             x[len(names) - 1 :] == [""] for x in top if any(x)
         )

@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import dropwhile
 from typing import Any, Optional
 
 from allennlp.common import Registrable
+from more_itertools import peekable
 
 from bimpm_allennlp.files import open_bytes, uncompressed_name
-from bimpm_runtime.columns import Columns
+from bimpm_runtime.columns import TEXTS, Columns, find_columns
 from bimpm_runtime.errors import InputError
 
 MAX_LINE_LENGTH = 2**24
@@ -28,11 +30,28 @@ class Source:
     """A file, what the user has said of it, and what one pass over it has found."""
 
     path: str
-    encoding: str
-    columns: Columns
+    encoding: str = "utf-8-sig"
+    columns: Columns = field(default_factory=Columns)
     keeps_cells: bool = False  # whether each request carries its whole row
     skipped: Counter = field(default_factory=Counter)  # by reason
     names: Sequence[str] = ()  # of the columns, once a row has been read
+    how_to_name_an_encoding = """-o '{"dataset_reader.encoding": "cp1252"}'"""
+
+    def roles_among(self, names: Sequence[str]) -> dict[str, str]:
+        return find_columns(names, self.columns)
+
+    def texts_among(self, roles: Mapping[str, str]) -> list[str]:
+        return [roles[text] for text in TEXTS]
+
+    def may_be_header(self, top: Sequence[Row], position: int) -> bool:
+        return True
+
+    def names_without_header(self, rows: Sequence[Row]) -> Optional[list[str]]:
+        """`None` leaves a pair's columns to be told by their cells."""
+        return None
+
+    def lines_after_blanks(self) -> peekable:
+        return peekable(dropwhile(lambda line: line[1].isspace(), self.lines()))
 
     def lines(self) -> Iterator[NumberedLine]:
         """Every kind of line end becomes `\\n`."""
@@ -63,7 +82,7 @@ class Source:
                 raise InputError(
                     f"is not {encoding.removesuffix('-sig')} text. If it is in a legacy encoding, "
                     "as Excel's plain CSV is, save it as CSV UTF-8, or name the encoding: "
-                    """-o '{"dataset_reader.encoding": "cp1252"}'""",
+                    + self.how_to_name_an_encoding,
                     self.path,
                     number,
                 ) from None

@@ -141,10 +141,7 @@ class PairReader(DatasetReader):
     def read_rows(self, source: Source) -> Iterator[Request]:
         if (file_format := FileFormat.of(source.path)) is not None:
             return _to_requests(file_format.records(source), source)
-        lines = peekable(source.lines())
-        while lines and lines.peek()[1].isspace():
-            next(lines)
-        if not lines:
+        if not (lines := source.lines_after_blanks()):
             raise InputError("is empty", source.path)
         return self.parse(lines, source)
 

@@ -1,0 +1,1 @@
+"""A model's verbs over HTTP. It needs the `serve` extra."""
