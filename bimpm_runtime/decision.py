@@ -11,14 +11,13 @@ from bimpm_runtime.errors import InputError
 
 class Blend(NamedTuple):
     """
-    The log-odds of a match among the near misses that a search brings up, which are not like the
-    labelled pairs: a line on the model's own log-odds and on the first stage's cosine.
+    Stands for the log-odds among the near misses that a search brings up, which are not like the
+    labelled pairs: a line on the model's own log-odds and on the cosine. A match is above 0.
     """
 
     model: float
     cosine: float
     offset: float
-    threshold: float
 
     def of(self, log_odds: np.ndarray, cosines: np.ndarray) -> np.ndarray:
         return self.model * log_odds + self.cosine * cosines + self.offset
@@ -115,9 +114,8 @@ class Decision:
         """Each pair's log-odds, and whether it is a match."""
         log_odds, is_match = self.log_odds(logits, self.focus), self.choose(logits) == self.focus
         if self.blend and cosines is not None:
-            blend = Blend(*self.blend)
-            log_odds = blend.of(log_odds, cosines)
-            is_match &= log_odds > blend.threshold
+            log_odds = Blend(*self.blend).of(log_odds, cosines)
+            is_match &= log_odds > 0
         return log_odds, is_match if cut is None else log_odds > cut
 
     def answers(self, logits: np.ndarray) -> list[dict[str, Any]]:

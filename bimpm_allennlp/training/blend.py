@@ -46,11 +46,11 @@ def fit_blend(
     features, is_accepted = scored([pair for pair in validation if pair.label == match][:_QUERIES])
     if min(is_right.sum(), (~is_right).sum(), is_accepted.sum()) < _FEWEST_PAIRS:
         return None
-    line = _logistic_line(scored(near)[0], is_right)
-    # Many near pairs match and have no label. That lowers the line but hardly tilts it, and a
-    # threshold that took them for wrong would be too high. So it goes by the known matches alone.
-    threshold = np.quantile(features[is_accepted] @ line, 1 - _SHARE_OF_MATCHES_KEPT)
-    return Blend._make([*line.tolist(), float(threshold)])
+    slopes = _logistic_line(scored(near)[0], is_right)[:2]
+    # Many near pairs match and have no label. That lowers the line, though it hardly tilts it, so
+    # its height comes from the known matches alone.
+    lowest = np.quantile(features[is_accepted, :2] @ slopes, 1 - _SHARE_OF_MATCHES_KEPT)
+    return Blend._make([*slopes.tolist(), -float(lowest)])
 
 
 def _are_joined(pairs: Sequence[Pair[str]], matches: Sequence[Pair[str]]) -> np.ndarray:

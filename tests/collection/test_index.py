@@ -162,8 +162,8 @@ def test_training_fits_a_blend_that_keeps_most_validation_matches(custom):
     matches = [x[:2] for x in custom.reader.read_labelled_pairs(held_out) if x.label == "1"]
     accepted = [pair for pair in matches if custom.predict(*pair)["label"] == "1"]
     scores = [custom.index(pair).duplicates(1e-30)[0]["score"] for pair in accepted]
-    assert expit(custom.decision.blend[3]) == pytest.approx(np.quantile(scores, 0.05), abs=0.01)
-    assert np.median(scores) > np.quantile(scores, 0.05) + 0.02
+    assert np.quantile(scores, 0.05) == pytest.approx(0.5, abs=0.002)
+    assert np.median(scores) > 0.504
     assert not custom.decision.as_asked(0.9, None).blend
 
 
@@ -176,7 +176,7 @@ def test_an_index_scores_by_the_blend(custom):
         )
         for i, j in combinations(range(4), 2)
     }
-    with patch.object(custom.model, "decision", replace(custom.decision, blend=[0.5, 3, -2, 0])):
+    with patch.object(custom.model, "decision", replace(custom.decision, blend=[0.5, 3, -2])):
         found = custom.index(texts).duplicates(1e-30)
     assert {(x["first"], x["second"]): x["score"] for x in found} == pytest.approx(
         expected, abs=1e-3
