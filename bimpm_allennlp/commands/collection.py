@@ -1,7 +1,6 @@
 """The commands for a file of single texts."""
 
 import argparse
-import codecs
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -30,6 +29,7 @@ class MakeIndex(Command):
         _add_model_and_columns(parser)
         parser.add_argument("file", help="a text in each row")
         parser.add_argument("folder", type=Path, help="the new index")
+        parser.add_argument("--id-column", default="", help="if it has no usual name")
         parser.add_argument("--add", action="store_true", help="to the index that is there")
 
     def run(self, args: argparse.Namespace) -> None:
@@ -51,19 +51,17 @@ class Search(Command):
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         _add_model_and_columns(parser)
         parser.add_argument("index", help="a folder that this model indexed")
-        parser.add_argument("query", nargs="?", help="a text")
-        parser.add_argument("--queries", metavar="FILE", help="in its place, a text in each row")
+        parser.add_argument("query", help="a text")
+        parser.add_argument("--file", action="store_true", help="the query names a file of texts")
         parser.add_argument("--top-k", type=int, default=10, help="hits for each query (10)")
         _add_candidates_and_output(parser, CANDIDATES_FOR_A_QUERY)
 
     def run(self, args: argparse.Namespace) -> None:
-        if (args.query is None) == (args.queries is None):
-            raise InputError("give either a text to search for, or --queries FILE")
-        _check_output(args.output_file, args.model, args.index, args.queries)
+        _check_output(args.output_file, args.model, args.index, args.query if args.file else None)
         model = load_model(args.model, args.overrides)
         index = model.open_index(args.index)
-        if args.queries:
-            queries = _read(args.queries, args, model)
+        if args.file:
+            queries = _read(args.query, args, model)
         else:
             queries = [Entry(args.query, None, 1, {"query": args.query})]
 
@@ -94,8 +92,8 @@ class Dedupe(Command):
         _add_candidates_and_output(parser, CANDIDATES_FOR_A_DUPLICATE)
 
     def run(self, args: argparse.Namespace) -> None:
-        if args.groups and args.other:
-            raise InputError("--groups is for one file. Two files are linked in pairs")
+        if args.groups if args.other else args.other_column:
+            raise InputError("--groups is for one file, and --other-column for two")
         _check_output(args.output_file, args.model, args.file, args.other)
         model = load_model(args.model, args.overrides)
         model.decision.cut_at(args.threshold)  # Better now than after all the encoding.
@@ -131,7 +129,6 @@ def _add_model_and_columns(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", help="a model.tar.gz, or an exported folder")
     add("--column", action="append", help="the text's name or number; several are joined")
-    add("--id-column", default="", help="if it has no usual name")
     add("--encoding", type=encoding, default="utf-8-sig", help="if the file is not UTF-8")
     add("-o", "--overrides", default="", help="an archive's settings, as for allennlp predict")
 
@@ -139,9 +136,10 @@ def _add_model_and_columns(parser: argparse.ArgumentParser) -> None:
 def encoding(name: str) -> str:
     """argparse gives this function's name in its message."""
     try:
-        return codecs.lookup(name).name
+        "a".encode(name)
     except LookupError:
         raise ValueError from None
+    return name
 
 
 def _add_candidates_and_output(parser: argparse.ArgumentParser, usual: int) -> None:
@@ -161,8 +159,9 @@ def _add_candidates_and_output(parser: argparse.ArgumentParser, usual: int) -> N
 def _read(
     path: str, args: argparse.Namespace, model: PairScorer, names: Optional[list[str]] = None
 ) -> list[Entry]:
-    chosen = {"chosen": names or args.column or (), "chosen_id": args.id_column}
-    entries = read_texts(TextSource(path, args.encoding, keeps_cells=True, **chosen))
+    source = TextSource(path, args.encoding, keeps_cells=True)
+    source.chosen, source.chosen_id = names or args.column or (), getattr(args, "id_column", "")
+    entries = read_texts(source)
     for entry in entries:  # The index would refuse it too, but could not give the line.
         split_text(entry.text, model.split, "the text", path, entry.line)
     return entries

@@ -48,6 +48,8 @@ def load_predictor(archive: str, overrides: str = "") -> PairPredictor:
 
 def load_model(path: str, overrides: str = "") -> PairScorer:
     """An archive or an exported folder."""
+    if overrides and "{" not in overrides:
+        raise InputError(f"-o takes settings in braces, not {overrides!r}. Try --output-file")
     if not Path(path, SETTINGS_FILE).is_file():
         return load_predictor(path, overrides)
     if overrides:

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from bimpm_allennlp.data.formats.delimited import delimited_records, is_a_table, one_column_records
 from bimpm_allennlp.data.formats.json_text import holds_json, json_records
 from bimpm_allennlp.data.formats.source import FileFormat, Record
 from bimpm_allennlp.data.formats.text_source import TextSource
+from bimpm_runtime.columns import listed
 from bimpm_runtime.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -32,10 +34,16 @@ def read_texts(source: TextSource) -> list[Entry]:
                 found_for[names] = source.roles_among(names)
             found = found_for[names]
             text = " ".join(filter(None, (_as_text(cells, x) for x in source.texts_among(found))))
-            known_as = cells[found["id"]] if "id" in found else None
-            entries.append(Entry(text, None if known_as == "" else known_as, line, cells))
+            known_as = (
+                cells[found["id"]] if "id" in found and _as_text(cells, found["id"]) else None
+            )
+            entries.append(Entry(text, known_as, line, cells))
         except InputError as error:
             raise InputError(error.problem, path, line) from None
+    for names, found in islice(found_for.items(), 1):
+        if others := [name for name in names if name not in found.values()]:
+            texts = source.texts_among(found)
+            logger.warning("%s: the text is %s, and not %s.", path, listed(texts), listed(others))
     if +source.skipped:
         logger.warning("%s: passed over %s", path, dict(+source.skipped))
     return entries

@@ -2,7 +2,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Optional
 
 import numpy as np
 
@@ -12,11 +12,18 @@ from bimpm_runtime.collection.records import Records
 EMPTY = -1
 
 
+class Version(NamedTuple):
+    """What the files of a saved index are called."""
+
+    of_records: str  # Those files only grow, so this stays when texts are added.
+    of_the_rest: str
+
+
 @dataclass
 class Contents:
     """
     What an index holds, row by row. A repeated text has states and a vector only at its first row,
-    its *original*, and an empty text has neither.
+    its *original*. An empty text has neither, and nor has one that the model cannot read.
     """
 
     neighbours: Neighbours
@@ -24,6 +31,7 @@ class Contents:
     texts: Records = field(default_factory=Records)
     ids: Records = field(default_factory=Records)
     states: Records = field(default_factory=Records)
+    version: Optional[Version] = None  # that the records are mapped from
 
     def __len__(self) -> int:
         return len(self.originals)

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple, Optional
 import numpy as np
 from filelock import FileLock
 
-from bimpm_runtime.collection.contents import Contents
+from bimpm_runtime.collection.contents import Contents, Version
 from bimpm_runtime.collection.neighbours import Neighbours
 from bimpm_runtime.collection.records import Records
 from bimpm_runtime.errors import InputError
 
 FORMAT = 1
 MANIFEST, _LOCK = "index.json", "index.lock"
-_OUR_FILE = re.compile(r"[0-9a-f]{16}\.(texts|ids|states|rows|graph|json)")
+_OUR_FILE = re.compile(r"[0-9a-f]{16}\.(texts|ids|states|rows|graph|draft)")
 _RECORDS = ("texts", "ids", "states")
 _TOLERANCE = 2e-3  # Far above what another processor changes, and far below what training does.
 
@@ -39,12 +39,7 @@ class Maker(NamedTuple):
         return shapes[0] == shapes[1] and np.allclose(self.answers, other.answers, 0, _TOLERANCE)
 
 
-class Version(NamedTuple):
-    of_records: str  # Those files only grow, so this stays when texts are added.
-    of_the_rest: str
-
-
-def read(folder: Path, maker: Maker) -> tuple[Contents, Version]:
+def read(folder: Path, maker: Maker) -> Contents:
     manifest = _read_manifest(folder)
     try:
         if not (saved := Maker(**manifest["model"])).is_like(maker):
@@ -55,7 +50,7 @@ def read(folder: Path, maker: Maker) -> tuple[Contents, Version]:
         for path in _rewritten(folder, version):
             if _checksum(path) != manifest["checksums"][path.suffix]:
                 raise ValueError(f"{path.name} has been changed")
-        return _mapped(folder, version, maker.width), version
+        return _mapped(folder, version, maker.width)
     except InputError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
@@ -64,18 +59,16 @@ def read(folder: Path, maker: Maker) -> tuple[Contents, Version]:
         raise _damaged(folder, error) from None
 
 
-def write(
-    folder: Path, contents: Contents, maker: Maker, opened: Optional[Version]
-) -> tuple[Contents, Version]:
-    """Only what is new, if the folder holds the version that was `opened`. Gives what it saved."""
+def write(folder: Path, contents: Contents, maker: Maker, seen: Optional[Version]) -> Contents:
+    """Gives what it saved. Any version there but the one last `seen` is another writer's work."""
     refuse_other_files(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / _LOCK):
         there = Version(*_read_manifest(folder)["version"]) if holds_an_index(folder) else None
-        if opened and there and there != opened and there.of_records == opened.of_records:
+        if seen and there and there != seen:
             problem = "has been saved to since it was opened. Open it again, and add your texts"
             raise InputError(problem, str(folder))
-        kept = opened.of_records if opened and there == opened else None
+        kept = there.of_records if there and there == contents.version else None
         version = Version(kept or secrets.token_hex(8), secrets.token_hex(8))
         for name, records in contents.records.items():
             records.write(folder / f"{version.of_records}.{name}", appends=kept is not None)
@@ -87,7 +80,7 @@ def write(
         for path in folder.iterdir():
             if _OUR_FILE.fullmatch(path.name) and path.stem not in version:
                 path.unlink()
-        return _mapped(folder, version, maker.width), version
+        return _mapped(folder, version, maker.width)
 
 
 def holds_an_index(folder: Path) -> bool:
@@ -95,7 +88,9 @@ def holds_an_index(folder: Path) -> bool:
 
 
 def refuse_other_files(folder: Path) -> None:
-    if folder.exists() and not holds_an_index(folder):
+    if holds_an_index(folder):
+        _read_manifest(folder)
+    elif folder.exists():
         names = [path.name for path in folder.iterdir()] if folder.is_dir() else [folder.name]
         if not all(name == _LOCK or _OUR_FILE.fullmatch(name) for name in names):
             raise InputError(
@@ -104,7 +99,7 @@ def refuse_other_files(folder: Path) -> None:
 
 
 def _commit(folder: Path, version: Version, maker: Maker) -> None:
-    files, draft = _rewritten(folder, version), folder / f"{version.of_the_rest}.json"
+    files, draft = _rewritten(folder, version), folder / f"{version.of_the_rest}.draft"
     checksums = {path.suffix: _checksum(path) for path in files}
     manifest = {"format": FORMAT, "version": version, "checksums": checksums}
     draft.write_text(json.dumps({**manifest, "model": maker._asdict()}))
@@ -118,7 +113,8 @@ def _mapped(folder: Path, version: Version, width: int) -> Contents:
     rows, graph = _rewritten(folder, version)
     originals, *ends = np.fromfile(rows, "<i8").reshape(1 + len(_RECORDS), -1).tolist()
     paths = (folder / f"{version.of_records}.{name}" for name in _RECORDS)
-    return Contents(Neighbours(width, graph), originals, *map(Records, paths, ends))
+    texts, ids, states = map(Records, paths, ends)
+    return Contents(Neighbours(width, graph), originals, texts, ids, states, version)
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
@@ -127,9 +123,9 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         is_newer = manifest["format"] > FORMAT
-        names = [] if is_newer else [f"{token}.json" for token in Version(*manifest["version"])]
-    except (KeyError, TypeError, ValueError) as error:
-        raise _damaged(folder, error) from None
+        names = [] if is_newer else [f"{token}.rows" for token in Version(*manifest["version"])]
+    except (KeyError, TypeError, ValueError):
+        raise _damaged(folder, f"or else its {MANIFEST} is another program's") from None
     if is_newer:
         raise InputError("has a newer format. Upgrade bimpm-allennlp", str(folder))
     if not all(map(_OUR_FILE.fullmatch, names)):

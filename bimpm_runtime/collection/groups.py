@@ -20,7 +20,7 @@ def grouped(links: Sequence[Link], matching: Callable[[list[Link]], Iterable[Lin
     # In rounds, so that the model is asked about many pairs at a time.
     while now := [*waiting, *islice(to_come, _LINKS_IN_A_ROUND - len(waiting))]:
         proposals, waiting = _proposals(now, group_of, refused)
-        between = [list(map(_in_order, product(*map(_speakers, both)))) for both in proposals]
+        between = [list(map(_in_order, product(_speakers(x), _speakers(y)))) for x, y in proposals]
         unknown = sorted({pair for pairs in between for pair in pairs if pair not in is_match})
         is_match |= dict.fromkeys(unknown, False) | dict.fromkeys(matching(unknown), True)
         for both, pairs in zip(proposals, between, strict=True):

@@ -29,11 +29,12 @@ class Index:
 
     def __init__(self, model: Any, folder: str | os.PathLike | None = None) -> None:
         self._comparer, self._writing = Comparer(model), threading.Lock()
-        self._version: Optional[folders.Version] = None
+        self._versions: dict[Path, Any] = {}  # as last seen in each folder
         if folder is None:
             self._contents = Contents(Neighbours(self._comparer.maker.width))
         else:
-            self._contents, self._version = folders.read(Path(folder), self._comparer.maker)
+            self._contents = folders.read(Path(folder), self._comparer.maker)
+            self._versions[Path(folder).resolve()] = self._contents.version
 
     def __len__(self) -> int:
         return len(self._contents)
@@ -57,8 +58,9 @@ class Index:
     def save(self, folder: str | os.PathLike) -> None:
         """Into a new folder, or in the place of the index that one holds."""
         with self._writing:
-            now = self._contents, self._comparer.maker, self._version
-            self._contents, self._version = folders.write(Path(folder), *now)
+            seen = self._versions.get(place := Path(folder).resolve())
+            self._contents = folders.write(Path(folder), self._contents, self._comparer.maker, seen)
+            self._versions[place] = self._contents.version
 
     def search(
         self, query: str, top_k: int = 10, candidates: int = CANDIDATES_FOR_A_QUERY
@@ -76,7 +78,7 @@ class Index:
         self, threshold: Optional[float] = None, candidates: int = CANDIDATES_FOR_A_DUPLICATE
     ) -> list[Hit]:
         """`[{"first": row, "second": later row, "score": ...}, ...]`, best first."""
-        matches = self._matching(threshold).matches(as_count(candidates, "candidates", 1))
+        matches = self._matches(threshold, candidates)
         copies = [Found(row, row, math.inf) for row in self._contents.repeated]
         return [
             self._hit(found.log_odds, first=first, second=second)
@@ -93,7 +95,7 @@ class Index:
         def links(matches: Iterable[Found]) -> list[Link]:
             return [(found.first, found.second) for found in matches]
 
-        matches = stages.matches(as_count(candidates, "candidates", 1))
+        matches = self._matches(threshold, candidates)
         groups = grouped(links(matches), lambda pairs: links(stages.matches_among(pairs)))
         taken = {row for group in groups for row in group}
         groups += [[row] for row in self._contents.repeated if row not in taken]
@@ -124,6 +126,10 @@ class Index:
                     yield self._hit(found.log_odds, index=row)
 
         return [list(islice(hits(x), top_k)) for x in self._stages().for_each(queries, count)]
+
+    def _matches(self, threshold: Optional[float], candidates: int) -> list[Found]:
+        with self._writing:  # Half of an addition would give half of its pairs.
+            return self._matching(threshold).matches(as_count(candidates, "candidates", 1))
 
     def _stages(self) -> Stages:
         return Stages(self._comparer, self._contents)

@@ -31,6 +31,10 @@ class Neighbours:
             if self._mapped is None:
                 self._graph.remove(rows, threads=1)
 
+    def held_among(self, rows: np.ndarray) -> np.ndarray:
+        with self._lock:
+            return rows[self._graph.contains(rows)] if len(rows) else rows
+
     def vectors_of(self, rows: np.ndarray) -> np.ndarray:
         with self._lock:
             return np.array(self._graph.get(rows, np.float32))

@@ -1,5 +1,6 @@
 """The two stages together: each text's nearest, and then the model's word on those."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -13,6 +14,7 @@ from bimpm_runtime.collection.contents import Contents
 from bimpm_runtime.network import States
 from bimpm_runtime.workers import in_order
 
+logger = logging.getLogger(__name__)
 _VECTORS_AT_A_TIME = 1024
 _FEWEST_FOR_A_THREAD = 16
 
@@ -33,10 +35,12 @@ class Stages:
 
     def store(self, rows: range) -> None:
         """Gives the last `rows` their states and their vectors."""
-        contents = self._contents
+        contents, unread = self._contents, list[int]()
 
         def encode(batch: Sequence[int]) -> tuple[Sequence[int], list[int], Any, Any]:
-            new = [row for row in batch if contents.originals[row] == row]
+            new: list[int] = []
+            for row in (row for row in batch if contents.originals[row] == row):
+                (new if self._comparer.can_read(contents.text_at(row)) else unread).append(row)
             encoded = self._comparer.to_store(list(map(contents.text_at, new))) if new else ([], [])
             return batch, new, *encoded
 
@@ -46,6 +50,14 @@ class Stages:
             contents.states.extend(record_of.get(row, b"") for row in batch)
             if new:
                 contents.neighbours.add(np.array(new), vectors)
+        if unread:
+            example = contents.text_at(min(unread))
+            logger.warning(
+                "%d texts, such as %.40r, have no word that the model can read. They match only "
+                "their exact copies.",
+                len(unread),
+                example,
+            )
 
     def for_each(self, queries: Sequence[str], candidates: int) -> Iterator[list[Found]]:
         """Each query's candidates, best first."""
@@ -61,9 +73,8 @@ class Stages:
         """Among the stored texts, best first."""
         contents, codes = self._contents, [np.empty(0, np.int64)]
         count, neighbours = len(contents), contents.neighbours
-        for some in chunked(
-            self._shown(contents.distinct, "searching", "texts"), _VECTORS_AT_A_TIME
-        ):
+        readable = self._shown(neighbours.held_among(contents.distinct), "searching", "texts")
+        for some in chunked(readable, _VECTORS_AT_A_TIME):
             vectors = neighbours.vectors_of(np.array(some))
             nearest = neighbours.nearest(vectors, candidates + 1, self._threads)
             rows, others = np.repeat(some, list(map(len, nearest))), np.concatenate(nearest)
@@ -88,14 +99,13 @@ class Stages:
     ) -> list[list[Found]]:
         comparer, contents = self._comparer, self._contents
         states, vectors = comparer.encode([text for _, text in queries])
-        pairs, results = [], [list[Found]() for _ in queries]
+        pairs, results = list[tuple[int, int]](), [list[Found]() for _ in queries]
         for place, rows in enumerate(contents.neighbours.nearest(vectors, candidates)):
             number, text = queries[place]
-            for row in rows.tolist() if comparer.model.split(text) else ():
-                if contents.text_at(row) == text:
-                    results[place].append(Found(number, row, math.inf))
-                else:
-                    pairs.append((place, row))
+            if (same := contents.original_of.get(text)) is not None:  # The graph may miss it.
+                results[place].append(Found(number, same, math.inf))
+            if comparer.can_read(text):
+                pairs += [(place, row) for row in rows.tolist() if row != same]
 
         def judge(batch: Sequence[tuple[int, int]]) -> list[Found]:
             places, rows = zip(*batch, strict=True)

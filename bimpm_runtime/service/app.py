@@ -21,6 +21,7 @@ from bimpm_runtime.scorer import Answer, PairScorer
 from bimpm_runtime.service.bodies import PairBodies, PairBody, RerankBody, SearchBody
 
 MOST_BYTES = 8 * 2**20
+_TOO_LARGE = f"the body has more than {MOST_BYTES:,} bytes"
 _PAIRS: TypeAdapter = TypeAdapter(PairBodies)
 
 
@@ -66,9 +67,8 @@ def make_app(
     for kind in (InputError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refusal)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BYTES)
-    if key:
-        app.add_middleware(_NeedsKey, key=key)
-    else:
+    app.add_middleware(_Door, key=key)
+    if not key:
         app.add_middleware(TrustedHostMiddleware, ["localhost", "127.0.0.1", "[::1]", host])
     return app
 
@@ -98,28 +98,35 @@ def _reply(content: Any, status: int = 200, headers: Any = None) -> Response:
 async def _refusal(request: Request, error: Exception) -> Response:
     """In the form that Cohere's clients show."""
     if isinstance(error, HTTPException):
-        return _reply({"message": error.detail}, error.status_code, error.headers)
+        message = _TOO_LARGE if error.status_code == 413 else error.detail
+        return _reply({"message": message}, error.status_code, error.headers)
     if not isinstance(error, RequestValidationError | ValidationError):
         return _reply({"message": str(error).replace("candidates[", "documents[")}, 400)
     if "json" not in request.headers.get("content-type", "").lower():
         return _reply({"message": "send JSON, with the header Content-Type: application/json"}, 415)
     first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        return _reply({"message": f"the body is not JSON, at character {first['loc'][-1]}"}, 400)
     place = ".".join(str(part) for part in first["loc"] if part != "body") or "the body"
     return _reply({"message": f"{place}: {first['msg']}"}, 400)
 
 
-class _NeedsKey:
-    """It refuses before any of the body is read."""
+class _Door:
+    """Refuses what it can by the headers, before any of the body is read."""
 
-    def __init__(self, app: ASGIApp, key: str) -> None:
-        self._app, self._key = app, key.encode()
+    def __init__(self, app: ASGIApp, key: Optional[str]) -> None:
+        self._app, self._key = app, key
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope["type"] != "lifespan" and scope["path"] != "/health":
-            scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-            is_right = secrets.compare_digest(given.encode("latin-1"), self._key)
-            if not (is_right and scheme.lower() == "bearer"):
-                problem = "the key is missing or wrong. Send the header Authorization: Bearer KEY"
-                app = _reply({"message": problem}, 401, {"WWW-Authenticate": "Bearer"})
-        await app(scope, receive, send)
+        is_open = scope["type"] == "lifespan" or scope["path"] == "/health"
+        refusal = None if is_open else self._refusal(Headers(scope=scope))
+        await (refusal or self._app)(scope, receive, send)
+
+    def _refusal(self, headers: Headers) -> Optional[Response]:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        is_right = secrets.compare_digest(given.encode("latin-1"), (self._key or "").encode())
+        if self._key and not (is_right and scheme.lower() == "bearer"):
+            problem = "the key is missing or wrong. Send the header Authorization: Bearer KEY"
+            return _reply({"message": problem}, 401, {"WWW-Authenticate": "Bearer"})
+        is_large = int(headers.get("content-length", 0)) > MOST_BYTES
+        return _reply({"message": _TOO_LARGE}, 413) if is_large else None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Optional
 
-from pydantic import BaseModel, Field, StrictInt
+from pydantic import BaseModel, Field, FiniteFloat, StrictInt
 
 from bimpm_runtime.collection.index import CANDIDATES_FOR_A_QUERY
 from bimpm_runtime.errors import InputError
@@ -14,7 +14,7 @@ Count = Annotated[StrictInt, Field(ge=1, le=MOST_TEXTS)]
 class PairBody(BaseModel):
     premise: str
     hypothesis: str
-    id: str | StrictInt | None = None
+    id: str | StrictInt | FiniteFloat | None = None
 
 
 PairBodies = Annotated[list[PairBody], Field(max_length=MOST_TEXTS)]

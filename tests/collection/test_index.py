@@ -107,6 +107,23 @@ def test_empty_texts_match_nothing_and_equal_ones_always_match(with_states):
         assert empty.search_many([]) == []
 
 
+def test_a_copy_is_found_even_if_the_first_stage_misses_it(with_states):
+    texts = ["owls" + " " * n + "see" for n in range(1, 6)]
+    links = with_states.index(texts).links(texts, 0.99999, candidates=1)
+    assert [(x["first"], x["second"]) for x in links] == [(n, n) for n in range(5)]
+
+
+def test_texts_that_the_model_cannot_read_match_only_their_copies(custom, caplog):
+    index = custom.index(["谢谢", "再见", "😀!", "谢谢", "tal"])
+    assert "3 texts, such as '谢谢'" in caplog.text
+    assert index.groups(1e-30) == [[0, 3]]
+    assert [[x["index"] for x in hits] for hits in index.search_many(["再见", "😢", "tal a"])] == [
+        [1],
+        [],
+        [4],
+    ]
+
+
 def test_thousands_of_copies_give_pairs_in_proportion(with_states):
     index = with_states.index(["owls"] * 2000 + ["owl"] * 1000)
     pairs = [(x["first"], x["second"]) for x in index.duplicates(1e-6)]

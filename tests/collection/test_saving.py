@@ -69,6 +69,7 @@ def test_saving_loses_no_other_files_and_no_other_writers_texts(with_states, tmp
     first.add(["the sea"])
     second.add(["a list"])
     first.save(folder)
+    second.save(tmp_path / "backup")
     with pytest.raises(InputError, match="has been saved to since"):
         second.save(folder)
     assert contents(with_states.open_index(folder)) == contents(first)

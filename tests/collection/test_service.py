@@ -89,7 +89,7 @@ def test_each_of_many_clients_gets_its_own_answer(client, with_states, questions
             400,
             r"documents\[0\] has more",
         ),
-        ("/v2/rerank", " " * (MOST_BYTES + 1), 413, "Too Large"),
+        ("/v2/rerank", " " * (MOST_BYTES + 1), 413, "more than 8,388,608 bytes"),
         ("/nowhere", "{}", 404, "Not Found"),
     ],
     ids=range(9),

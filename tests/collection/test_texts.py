@@ -59,6 +59,9 @@ def test_lists_that_only_look_like_tables_lose_nothing(tmp_path):
     for texts in (
         ["Smith, Ann", "Jones, Bo"],
         ["apple", "name", "pear"],
+        ["Invoice", "Invoice", "Document", "Contract", "Document"],
+        ["Where is it?", "Name, address and phone are wrong", "Can I pay, or not?", "Why, oh why?"],
+        ["Hello", "Question, how do I log in?"],
         ['"Hi," she said', "x"],
         [],
     ):
@@ -66,6 +69,27 @@ def test_lists_that_only_look_like_tables_lose_nothing(tmp_path):
         (tmp_path / "a.json").write_text(json.dumps(texts))
         for name in "a.txt.gz", "a.json":
             assert [x.text for x in read(tmp_path / name)] == texts
+
+
+@pytest.mark.parametrize(
+    "title", ["Title:,FAQ export\n", "Name,Bo\nDate,May", "By Bo, 3 May", "Questions"]
+)
+def test_no_title_is_taken_for_the_header(title, tmp_path, caplog):
+    (tmp_path / "a.csv").write_text(f"{title}\nid,question,2023\nq1,Why?,a\nq2,How?,b\n")
+    assert [(x.id, x.text) for x in read(tmp_path / "a.csv")] == [("q1", "Why?"), ("q2", "How?")]
+    assert "the text is ['question'], and not ['2023']" in caplog.text
+
+
+def test_notes_beside_a_workbooks_texts_move_nothing(tmp_path):
+    for header, columns in ([], ["1"]), ([["Question"]], []):
+        rows = pd.DataFrame([*header, ["Why"], ["How"], ["What", "check this"], ["Who"]])
+        rows.to_excel(tmp_path / "a.xlsx", header=False, index=False)
+        assert [x.text for x in read(tmp_path / "a.xlsx", *columns)] == [
+            "Why",
+            "How",
+            "What",
+            "Who",
+        ]
 
 
 def test_columns_are_chosen_by_name_or_number_and_joined(tmp_path):
@@ -82,7 +106,12 @@ def test_columns_are_chosen_by_name_or_number_and_joined(tmp_path):
         ("id,kind,blurb\nx,question,Owls\n", "line 1: there is no usual name"),
         ("1,question,Owls\n2,answer,Seas\n", "line 1: there is no usual name"),
         ("title,description\nLamp,Bright\n", r"line 1: the text could be in any of \['title', "),
-        ("id,text\n1,Owls\n2,Well, why?\n", "line 3: has 3 columns instead of 2"),
+        ("id,text\n1,Well, why?\n2,Owls\n", "line 2: has 3 columns instead of 2"),
+        (
+            'id,text\nq1,"Why\nq2,How\nq3,Is it 12"\n',
+            "line 2: has a quote that is closed only on line 4",
+        ),
+        ('{"text": "Owls", "id": [1]}\n', "line 1: 'id' must be"),
         ('{"text": "Owls"}\n{"text": ["a"]}\n', "line 2: 'text' must be a text"),
         ("text\nCaf\udce9\n", "line 2: is not utf-8 text.* --encoding cp1252"),
     ],

@@ -18,6 +18,7 @@ from bimpm_runtime.labels import as_number
 _SEPARATORS = "\t,;|"
 _IN_NO_TEXT = "\udc80"  # `Source.lines` refuses it.
 _QUOTED_CELL = re.compile(r'(?<![^\t])"[^"]*(?:""[^"]*)*"(?![^\t\n])')
+_ID = re.compile(r"[\w-]*\d")
 _LONGEST_ROW = 1000  # lines
 
 
@@ -139,6 +140,7 @@ def _rows(lines: Iterable[NumberedLine], source: Source, **dialect: Any) -> Iter
 
 
 def _is_a_row(line: str, width: int, separator: str) -> bool:
-    """Whether a line of a quoted cell looks like a whole row, with a label at one end."""
+    """Whether a line of a quoted cell looks like a whole row, with a label or an id at one end."""
     cells = line.strip().split(separator)
-    return len(cells) >= width and any(as_number(x) is not None for x in (cells[0], cells[-1]))
+    has_number = any(as_number(x) is not None for x in (cells[0], cells[-1]))
+    return len(cells) >= width and (has_number or bool(width > 1 and _ID.fullmatch(cells[0])))

@@ -25,9 +25,10 @@ def table_records(rows: Iterator[Row], source: Source, separator: str = "") -> I
         header = top.pop(titles)[1]
         names = header[: max(n for n, name in enumerate(header, start=1) if name)]
     except LookupError:
-        titles = next((n for n, (_, cells) in enumerate(top) if any(cells[1:])), 0)
-        header, table = [], top[titles:]
-        names = source.names_without_header(table) or names_without_header(table, source)
+        titles, header, names = 0, [], source.names_without_header(top)
+        if not names:
+            titles = next((n for n, (_, cells) in enumerate(top) if any(cells[1:])), 0)
+            names = names_without_header(top[titles:], source)
     source.skipped["lines above the table"] += titles
     surplus = _Surplus(names, [cells for _, cells in top[titles:]], source, separator)
     remaining, previous = peekable(chain(top[titles:], rows)), 0

@@ -46,9 +46,9 @@ class Source:
     def may_be_header(self, top: Sequence[Row], position: int) -> bool:
         return True
 
-    def names_without_header(self, rows: Sequence[Row]) -> Optional[list[str]]:
-        """`None` leaves a pair's columns to be told by their cells."""
-        return None
+    def names_without_header(self, rows: Sequence[Row]) -> list[str]:
+        """With none, a pair's columns are told by their cells."""
+        return []
 
     def lines_after_blanks(self) -> peekable:
         return peekable(dropwhile(lambda line: line[1].isspace(), self.lines()))

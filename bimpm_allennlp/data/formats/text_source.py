@@ -1,8 +1,8 @@
 """Finds the columns of a file that has one text in each row, where others have a pair."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import mode
 
 from bimpm_allennlp.data.formats.source import Row, Source
 from bimpm_runtime.columns import NoTextColumnsError, as_written, listed, plain_name
@@ -16,7 +16,8 @@ _TEXTS = (
 )
 _LESS_SURE = ("title", "name", "productname", "subject", "description", "body", "content", "answer")
 _IDS = ("id", "qid", "questionid", "queryid", "docid", "documentid", "productid", "recordid", "sku")
-_MOST_TITLES = 3  # above a single column, where they look like its texts
+_MOST_TITLES = 5
+_PROSE = re.compile(r"[?!:]$|^(\S+\s+){3}\S")
 _HOW_TO_CHOOSE = "Give --column NAME, or with no header --column NUMBER"
 
 
@@ -52,18 +53,29 @@ class TextSource(Source):
         return [name for role, name in roles.items() if role != "id"]
 
     def may_be_header(self, top: Sequence[Row], position: int) -> bool:
-        """One word is weak evidence: a title, or a cell of data, may be "question" too."""
-        cells, widths = top[position][1], [_width(row) for _, row in top]
-        above = list(filter(None, widths[:position]))
-        usual_width = mode([width for width in widths[position + 1 :] if width] or [1])
-        if self.has_no_header or widths[position] < usual_width:
+        """One name is weak evidence: a title, or a cell of data, may be "question" too."""
+        cells = top[position][1]
+        if self.has_no_header or not self._names_a_text(cells):
             return False
+        if self._is_surely_header(cells):
+            return True
+        above, below = (
+            [x for _, x in part if any(x)] for part in (top[:position], top[position + 1 :])
+        )
+        for row in below[:_MOST_TITLES]:
+            if self._is_surely_header(row) or (
+                self._names_a_text(row) and _width(row) > _width(cells) == 1
+            ):
+                return False
         if self.chosen:
             return True
-        if widths[position] == 1 and above:
-            return len(above) <= _MOST_TITLES and plain_name(cells[0]) in _TEXTS
-        has_numbers = any(as_number(cell) is not None for cell in cells)
-        return not has_numbers and all(width < widths[position] for width in above)
+        if _width(cells) > 1:
+            is_wider = all(_width(row) < _width(cells) for row in above)
+            return is_wider and not any(as_number(x) is not None or _PROSE.search(x) for x in cells)
+        if _most(_width(row) > 1 for row in below):
+            return False
+        stands_out = _most(" " in row[0] for row in below) and len(above) <= _MOST_TITLES
+        return stands_out or not above
 
     def names_without_header(self, rows: Sequence[Row]) -> list[str]:
         filled = [row for row in rows if any(row[1])] or [(1, [""])]
@@ -73,8 +85,20 @@ class TextSource(Source):
         if width <= 1 and not self.chosen:
             return ["text"]
         line, cells = filled[0]
-        problem = f"{self._missing()} in a header. The first row is {listed(cells)}"
-        raise InputError(f"{problem}. {_HOW_TO_CHOOSE}", self.path, line)
+        problem = f"{self._missing()} in what is surely a header. The first row is {listed(cells)}"
+        advice = 'If each whole line is a text, put the line "text" above them'
+        raise InputError(f"{problem}. {_HOW_TO_CHOOSE}. {advice}", self.path, line)
+
+    def _names_a_text(self, cells: Sequence[str]) -> bool:
+        plain = set(map(plain_name, cells))
+        return (
+            plain >= set(map(plain_name, self.chosen))
+            if self.chosen
+            else not plain.isdisjoint(_TEXTS + _LESS_SURE)
+        )
+
+    def _is_surely_header(self, cells: Sequence[str]) -> bool:
+        return self._names_a_text(cells) and not set(map(plain_name, cells)).isdisjoint(_IDS)
 
     def _missing(self) -> str:
         return f"there is no {' and '.join(map(repr, self.chosen)) or 'usual name for a text'}"
@@ -82,3 +106,7 @@ class TextSource(Source):
 
 def _width(cells: Sequence[str]) -> int:
     return max((n for n, cell in enumerate(cells, start=1) if cell), default=0)
+
+
+def _most(truths: Iterable[bool]) -> bool:
+    return sum(1 if is_true else -1 for is_true in truths) > 0
