@@ -26,7 +26,7 @@ class Comparer:
         self.decision.require_positive()
         self._unknown = set(model.split(_IN_NO_VOCABULARY))
         states, vectors = self.encode(_KNOWN_BY)
-        # Any other network encodes a text about as fast as its states could be stored and fetched.
+        # For any other network, stored states save little time, and take many times the room.
         self._rounding = Rounding(states) if self.network.encodes_with_a_transformer else None
         logits = self.network.compare(states.select([0, 1, 2, 3]), states.select([1, 2, 3, 0]))
         answers = np.hstack([logits, vectors[:, :8]]).ravel().round(5).tolist()
