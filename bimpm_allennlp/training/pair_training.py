@@ -27,6 +27,7 @@ from bimpm_allennlp.predictors.pair_predictor import PairPredictor
 from bimpm_allennlp.reports.report import Report
 from bimpm_allennlp.running import variables_of
 from bimpm_allennlp.training import run_folder
+from bimpm_allennlp.training.allocator import keeping_freed_memory
 from bimpm_allennlp.training.augmented_loader import AugmentedLoader
 from bimpm_allennlp.training.blend import MOST_PAIRS, fit_blend
 from bimpm_allennlp.training.decisions import Calibrate
@@ -97,7 +98,7 @@ class PairTraining(TrainModel):
         try:
             if not isinstance(self.model, PairClassifier):
                 return super().run()
-            with self.model.training_on(batches):
+            with keeping_freed_memory(), self.model.training_on(batches):
                 if isinstance(batches, AugmentedLoader):
                     batches.mine(self.model, _pairs_of(trainer._validation_data_loader))
                 metrics = super().run()
