@@ -41,11 +41,8 @@ class TextSource(Source):
             raise InputError(f"the text could be in any of {usual}. Give --column, once or more")
         if self.chosen_id and plain_name(self.chosen_id) not in plain:
             raise InputError(f"there is no column {self.chosen_id!r} among {listed(names)}")
-        if (
-            ids := [plain_name(self.chosen_id)]
-            if self.chosen_id
-            else [x for x in _IDS if x in plain]
-        ):
+        ids = [plain_name(self.chosen_id)] if self.chosen_id else [x for x in _IDS if x in plain]
+        if ids:
             found["id"] = ids[0]
         return as_written(found, names)
 
@@ -59,13 +56,11 @@ class TextSource(Source):
             return False
         if self._is_surely_header(cells):
             return True
-        above, below = (
-            [x for _, x in part if any(x)] for part in (top[:position], top[position + 1 :])
-        )
+        above = [row for _, row in top[:position] if any(row)]
+        below = [row for _, row in top[position + 1 :] if any(row)]
         for row in below[:_MOST_TITLES]:
-            if self._is_surely_header(row) or (
-                self._names_a_text(row) and _width(row) > _width(cells) == 1
-            ):
+            is_wider_header = self._names_a_text(row) and _width(row) > _width(cells) == 1
+            if is_wider_header or self._is_surely_header(row):
                 return False
         if self.chosen:
             return True
@@ -91,11 +86,9 @@ class TextSource(Source):
 
     def _names_a_text(self, cells: Sequence[str]) -> bool:
         plain = set(map(plain_name, cells))
-        return (
-            plain >= set(map(plain_name, self.chosen))
-            if self.chosen
-            else not plain.isdisjoint(_TEXTS + _LESS_SURE)
-        )
+        if self.chosen:
+            return plain >= set(map(plain_name, self.chosen))
+        return not plain.isdisjoint(_TEXTS + _LESS_SURE)
 
     def _is_surely_header(self, cells: Sequence[str]) -> bool:
         return self._names_a_text(cells) and not set(map(plain_name, cells)).isdisjoint(_IDS)
