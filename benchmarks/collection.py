@@ -13,7 +13,7 @@ from more_itertools import chunked
 import bimpm_runtime
 from benchmarks.bench import Bench
 from benchmarks.cross_encoder import CrossEncoder
-from benchmarks.measure import Row, in_new_process, race_on_new, seconds
+from benchmarks.measure import Row, in_new_process, race_on_new, seconds, tenfold_row
 from bimpm_runtime.collection.index import CANDIDATES_FOR_A_QUERY
 
 SIZE = 100_000
@@ -66,12 +66,7 @@ def dedupe(bench: Bench) -> Iterator[Row]:
 def dedupe_more(bench: Bench) -> Iterator[Row]:
     many = list(islice(_spliced(bench.split_questions(SIZE)[0]), 10 * SIZE))
     small, large = _dedupe(bench, many[:SIZE]), _dedupe(bench, many)
-    yield Row(
-        f"Deduplicating {len(many):,} spliced texts, `fast`",
-        f"{large[0]:.0f} s, {large[1]:,.0f} MB",
-        f"{small[0]:.0f} s, {small[1]:,.0f} MB, a tenth of them",
-        f"{large[0] / small[0]:.1f}× the time",
-    )
+    yield tenfold_row(f"Deduplicating {len(many):,} spliced texts, `fast`", small, large)
 
 
 def _dedupe(bench: Bench, texts: list[str]) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from allennlp.models import Model
 
 from benchmarks.bench import Bench
 from benchmarks.layers import flops_per_pair, peak_megabytes
-from benchmarks.measure import Row, in_new_process, seconds
+from benchmarks.measure import Row, in_new_process, seconds, tenfold_row
 from bimpm_allennlp import PairReader
 from bimpm_allennlp.data.indexer import index_sentences
 
@@ -42,12 +42,8 @@ def more_pairs(bench: Bench) -> Iterator[Row]:
     small = _train_in_new_process(bench, once)
     for manner, limit in [("in memory", None), ("streamed", 77_000)]:
         large = _train_in_new_process(bench, tenfold, **{"data_loader.max_pairs_in_memory": limit})
-        yield Row(
-            f"`allennlp train`, a tiny model, {10 * len(pairs):,} pairs {manner}",
-            f"{large[0]:.0f} s, {large[1]:,.0f} MB",
-            f"{small[0]:.0f} s, {small[1]:,.0f} MB, a tenth of them",
-            f"{large[0] / small[0]:.1f}× the time",
-        )
+        name = f"`allennlp train`, a tiny model, {10 * len(pairs):,} pairs {manner}"
+        yield tenfold_row(name, small, large)
 
 
 def longer_texts(bench: Bench) -> Iterator[Row]:

@@ -45,6 +45,12 @@ def in_new_process(command: list) -> tuple[float, float]:
     return time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+def tenfold_row(name: str, small: tuple[float, float], large: tuple[float, float]) -> Row:
+    """Two results of `in_new_process`, the second on ten times the input."""
+    now, before = (f"{taken:.0f} s, {megabytes:,.0f} MB" for taken, megabytes in (large, small))
+    return Row(name, now, f"{before}, a tenth of them", f"{large[0] / small[0]:.1f}× the time")
+
+
 def race(name: str, count: int, ours: Work, rivals: Mapping[str, Work], rounds: int) -> Row:
     """On the same input in every round."""
     ignoring = {rival: lambda _, work=work: work() for rival, work in rivals.items()}

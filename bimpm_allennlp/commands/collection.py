@@ -70,9 +70,9 @@ class Search(Command):
                 for rank, hit in enumerate(hits, start=1):
                     match = {f"match_{name}": x for name, x in hit.items() if name != "score"}
                     match["match_text"] = index.text(hit["index"])
-                    yield dict(query.cells), {"rank": rank, "score": hit["score"], **match}
+                    yield query.cells, {"rank": rank, "score": hit["score"], **match}
                 if not hits:
-                    yield dict(query.cells), {}
+                    yield query.cells, {}
 
         found = index.search_many(_texts(queries), args.top_k, args.candidates)
         write_rows(rows(), args.output_file, ["rank", "score"])
@@ -104,7 +104,7 @@ class Dedupe(Command):
         if args.groups:
             groups = index.groups(*settings)
             rows = (
-                (dict(firsts[row].cells), {"group": number, "line": int(firsts[row].line)})
+                (firsts[row].cells, {"group": number, "line": int(firsts[row].line)})
                 for number, group in enumerate(groups, start=1)
                 for row in group
             )

@@ -3,7 +3,7 @@
 import csv
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -16,7 +16,7 @@ from bimpm_allennlp.outputs import writing
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.labels import as_number
 
-Row = tuple[dict[str, Any], dict[str, Any]]  # what the user's file had, and what is added to it
+Row = tuple[Mapping[str, Any], Mapping[str, Any]]  # the user's cells, and those added to them
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.

@@ -51,13 +51,10 @@ class Comparer:
     def recall(self, contents: Contents, rows: Sequence[int]) -> States:
         if self._rounding:
             return self._rounding.states_of([contents.states[row] for row in rows])
-        name, split = (
-            "a text in the index",
-            self.model.split,
-        )  # It may have been made with `truncate`.
-        return self.network.encode(
-            [split_text(contents.text_at(x), split, name, None, None) for x in rows]
-        )
+        # A text may be too long only now, if the index was made with `truncate`.
+        texts, name = map(contents.text_at, rows), "a text in the index"
+        words = [split_text(text, self.model.split, name, None, None) for text in texts]
+        return self.network.encode(words)
 
     def judge(self, p: States, q: States, cut: Optional[float]) -> tuple[np.ndarray, np.ndarray]:
         logits, cosines = self.network.compare(p, q), self.network.cosines(p, q)

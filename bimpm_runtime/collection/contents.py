@@ -50,7 +50,7 @@ class Contents:
         """All that have its text, in order."""
         return self.repeated.get(original, [original])
 
-    @cached_property
+    @property
     def distinct(self) -> np.ndarray:
         return np.flatnonzero(np.array(self.originals) == np.arange(len(self)))
 
@@ -77,12 +77,11 @@ class Contents:
             elif original != EMPTY:
                 repeated.setdefault(original, [original]).append(row)
         self.originals += originals
-        vars(self).pop("distinct", None)
 
     def keep_first(self, count: int) -> None:
         self.neighbours.remove(np.arange(count, len(self)))
         del self.originals[count:]
         for records in self.records.values():
             records.keep_first(count)
-        for name in ("distinct", "repeated", "original_of"):
+        for name in ("repeated", "original_of"):
             vars(self).pop(name, None)

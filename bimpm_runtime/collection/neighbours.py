@@ -6,7 +6,7 @@ from typing import Any, Optional
 
 import numpy as np
 
-_SEARCHED_EXACTLY = 5_000  # Up to this many, comparing with every vector takes no longer.
+_SEARCHED_EXACTLY = 5_000  # The graph misses a few, and so few vectors are soon compared.
 _BREADTH_IN_ADDING, _BREADTH_IN_SEARCHING = 96, 96
 
 
