@@ -15,6 +15,7 @@ from bimpm_allennlp.modules.dropout import Dropout
 from bimpm_allennlp.modules.lstm import LstmEncoder, LstmSummarizer
 from bimpm_allennlp.modules.matcher import BilateralMatcher
 from bimpm_allennlp.modules.padding import run_on_padded
+from bimpm_allennlp.modules.stacking import are_stackable, stacked
 from bimpm_allennlp.modules.widths import build_for_width
 from bimpm_runtime.encoded import Encoded
 
@@ -126,7 +127,10 @@ class BiMPM(PairClassifier):
         ]
 
     def aggregate(self, matched: Matched) -> Tensor:
-        vectors = [run_on_padded(self.aggregator, features, mask) for features, mask in matched]
+        if len(matched) == 2 and are_stackable(matched[0][0], matched[1][0]):
+            vectors = list(run_on_padded(self.aggregator, *map(stacked, *matched)).chunk(2))
+        else:
+            vectors = [run_on_padded(self.aggregator, features, mask) for features, mask in matched]
         if self.symmetric:
             vectors = [vectors[0] + vectors[1], (vectors[0] - vectors[1]).abs()]
         return self.dropout(torch.cat(vectors, dim=1))

@@ -1,5 +1,5 @@
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any, Optional
@@ -10,11 +10,13 @@ from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
+from allennlp.nn.util import get_text_field_mask
 from torch import Tensor
 
 from bimpm_allennlp.losses import Loss, PointwiseLoss, ScoredBatch
 from bimpm_allennlp.metrics.scoreboard import Scoreboard
 from bimpm_allennlp.models.warm_start import prepare_warm_start
+from bimpm_allennlp.modules.stacking import are_stackable, stacked_texts, unstacked
 from bimpm_runtime.decision import Blend, Decision
 from bimpm_runtime.encoded import Encoded
 from bimpm_runtime.errors import InputError
@@ -103,11 +105,18 @@ class PairClassifier(Model):
         label: Optional[Tensor] = None,
         metadata: Metadata = None,
     ) -> dict[str, Tensor]:
-        logits = self.compare(self.encode(premise), self.encode(hypothesis)).float()
+        logits = self.compare(*self._encode_both(premise, hypothesis)).float()
         output = {"logits": logits, "probabilities": self.calibrated(logits).softmax(1)}
         if label is not None:
             output["loss"] = self.learn_from(logits, label, metadata or [{}] * len(label))
         return output
+
+    def _encode_both(self, p: TextFieldTensors, q: TextFieldTensors) -> Sequence[Encoded]:
+        if getattr(getattr(self, "embedder", None), "takes_any_padding", False):
+            masks = get_text_field_mask(p), get_text_field_mask(q)
+            if are_stackable(*masks):
+                return unstacked(self.encode(stacked_texts(p, q)), [x.shape[1] for x in masks])
+        return self.encode(p), self.encode(q)
 
     def calibrated(self, logits: Tensor) -> Tensor:
         return self.decision.slope * logits + logits.new_tensor(self.decision.offsets)

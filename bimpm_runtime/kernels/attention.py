@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bimpm_runtime.kernels.compiler import helper
+from bimpm_runtime.kernels.compiler import helper, in_place
 from bimpm_runtime.kernels.cosines import SMALLEST_SQUARED_NORM
 from bimpm_runtime.kernels.lanes import LANES, load, store
 from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros, product, transposed
@@ -69,7 +69,7 @@ def add_attention_gradients(
     _shrink(d_v, v, v_shrinks)
 
 
-@helper
+@in_place
 def _shrink(d_x: Array, x: Array, factors: Array) -> None:
     for r in range(len(x)):
         for h in range(0, x.shape[1], LANES):

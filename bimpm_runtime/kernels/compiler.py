@@ -55,6 +55,8 @@ def _say_that_there_is_no_cache() -> None:
 kernel = _compiler(nogil=True)
 # Only other compiled code calls these, and a wrapper for Python would lengthen compilation.
 helper = _compiler(no_cpython_wrapper=True)
+# One that makes no array need not count references, which takes longer than a short loop.
+in_place = _compiler(no_cpython_wrapper=True, _nrt=False)
 inlined = _compiler(no_cpython_wrapper=True, forceinline=True)
 
 

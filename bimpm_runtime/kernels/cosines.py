@@ -7,7 +7,7 @@ gradient will need, in `saved`: a row for each token and a column for each persp
 
 import numpy as np
 
-from bimpm_runtime.kernels.compiler import helper
+from bimpm_runtime.kernels.compiler import helper, in_place, inlined
 from bimpm_runtime.kernels.lanes import LANES, if_greater, load, root, store
 from bimpm_runtime.kernels.matmul import multiply_into, padded_empty, padded_zeros, product
 
@@ -17,36 +17,50 @@ SAVED = COSINES, U_SCALES, V_SCALES, WINNERS = tuple(range(4))
 SMALLEST_SQUARED_NORM = 1e-16
 
 
-@helper
-def _times(x: Array, y: Array) -> Array:
-    out = padded_empty(*x.shape)
+@in_place
+def _set_products(out: Array, first: int, x: Array, y: Array) -> None:
     for r in range(len(x)):
         for h in range(0, x.shape[1], LANES):
-            store(out, (r, h), load(x, (r, h)) * load(y, (r, h)))
-    return out
+            store(out, (first + r, h), load(x, (r, h)) * load(y, (r, h)))
 
 
-@helper
-def save_scales(x: Array, columns: Array, saved: Array, slot: int) -> None:
-    """1 / |Wₖ ∘ xᵣ|."""
-    squares = product(_times(x, x), columns)
-    for r in range(len(x)):
-        for k in range(0, columns.shape[1], LANES):
-            square = load(squares, (r, k))
+@inlined
+def _terms(u: Array, v: Array, paired: bool) -> Array:
+    """The rows of u², of v² and, if they are `paired`, of u ∘ v. One product weighs them all."""
+    terms = padded_empty(len(u) + len(v) + paired * len(u), u.shape[1])
+    _set_products(terms, 0, u, u)
+    _set_products(terms, len(u), v, v)
+    if paired:
+        _set_products(terms, 2 * len(u), u, v)
+    return terms
+
+
+@in_place
+def _save_inverse_roots(squares: Array, first: int, count: int, saved: Array, slot: int) -> None:
+    for r in range(count):
+        for k in range(0, squares.shape[1], LANES):
+            square = load(squares, (first + r, k))
             square = if_greater(SMALLEST_SQUARED_NORM, square, SMALLEST_SQUARED_NORM, square)
             store(saved, (slot, r, k), 1 / root(square))
 
 
 @helper
+def save_scales(u: Array, v: Array, paired: bool, columns: Array, saved: Array) -> Array:
+    """Saves 1 / |Wₖ ∘ xᵣ| of both, and returns the weighted sums of their `_terms`."""
+    sums = product(_terms(u, v, paired), columns)
+    _save_inverse_roots(sums, 0, len(u), saved, U_SCALES)
+    _save_inverse_roots(sums, len(u), len(v), saved, V_SCALES)
+    return sums
+
+
+@helper
 def match_rows(u: Array, v: Array, columns: Array, saved: Array) -> None:
     """f(uᵣ, vᵣ) for each row."""
-    save_scales(u, columns, saved, U_SCALES)
-    save_scales(v, columns, saved, V_SCALES)
-    dots = product(_times(u, v), columns)
+    sums = save_scales(u, v, True, columns, saved)
     for r in range(len(u)):
         for k in range(0, columns.shape[1], LANES):
             scale = load(saved, (U_SCALES, r, k)) * load(saved, (V_SCALES, r, k))
-            store(saved, (COSINES, r, k), load(dots, (r, k)) * scale)
+            store(saved, (COSINES, r, k), load(sums, (2 * len(u) + r, k)) * scale)
 
 
 @helper
@@ -54,43 +68,48 @@ def match_rows_backward(
     u: Array, v: Array, rows: Array, saved: Array, d_cosines: Array, d_u: Array, d_rows: Array
 ) -> Array:
     """Adds to `d_u` and `d_rows`, and returns the gradient of `v`."""
-    d_dots = np.empty((3, *d_cosines.shape), np.float32)
+    d_sums, d_v = padded_empty(3 * len(u), len(rows)), padded_zeros(*v.shape)
     for r in range(len(u)):
-        for k in range(0, d_cosines.shape[1], LANES):
+        for k in range(0, len(rows), LANES):
             u_scale, v_scale = load(saved, (U_SCALES, r, k)), load(saved, (V_SCALES, r, k))
             shrink = -0.5 * load(d_cosines, (r, k)) * load(saved, (COSINES, r, k))
-            store(d_dots, (0, r, k), load(d_cosines, (r, k)) * u_scale * v_scale)
-            store(d_dots, (1, r, k), shrink * u_scale * u_scale)
-            store(d_dots, (2, r, k), shrink * v_scale * v_scale)
-    d_v = padded_zeros(*v.shape)
-    add_dot_gradients(d_dots[0], u, v, rows, d_u, d_v, d_rows)
-    add_dot_gradients(d_dots[1], u, u, rows, d_u, d_u, d_rows)
-    add_dot_gradients(d_dots[2], v, v, rows, d_v, d_v, d_rows)
+            store(d_sums, (r, k), shrink * u_scale * u_scale)
+            store(d_sums, (len(u) + r, k), shrink * v_scale * v_scale)
+            store(d_sums, (2 * len(u) + r, k), load(d_cosines, (r, k)) * u_scale * v_scale)
+    add_sum_gradients(u, v, True, rows, d_sums, (d_u, d_v, d_rows))
     return d_v
 
 
 @helper
-def add_dot_gradients(
-    d_dots: Array, x: Array, y: Array, rows: Array, d_x: Array, d_y: Array, d_rows: Array
+def add_sum_gradients(
+    u: Array, v: Array, paired: bool, rows: Array, d_sums: Array, gradients: tuple
 ) -> None:
-    """The gradients of (xᵣ ∘ yᵣ) · Wₖ²."""
-    d_products = product(d_dots, rows)
-    for r in range(len(x)):
-        for h in range(0, x.shape[1], LANES):
-            d_product = load(d_products, (r, h))
-            store(d_x, (r, h), load(d_x, (r, h)) + d_product * load(y, (r, h)))
-            store(d_y, (r, h), load(d_y, (r, h)) + d_product * load(x, (r, h)))
-    multiply_into(d_dots.T, _times(x, y), d_rows, len(rows), True)
+    """Adds to the `gradients` of `u`, `v` and `rows`, from that of what `save_scales` returns."""
+    (d_u, d_v, d_rows), d_terms = gradients, product(d_sums, rows)
+    _add_products(d_u, 2, d_terms, 0, u)
+    _add_products(d_v, 2, d_terms, len(u), v)
+    if paired:
+        _add_products(d_u, 1, d_terms, 2 * len(u), v)
+        _add_products(d_v, 1, d_terms, 2 * len(u), u)
+    multiply_into(d_sums.T, _terms(u, v, paired), d_rows, len(rows), True)
+
+
+@in_place
+def _add_products(out: Array, factor: int, x: Array, first: int, y: Array) -> None:
+    for r in range(len(y)):
+        for h in range(0, y.shape[1], LANES):
+            term = factor * load(x, (first + r, h)) * load(y, (r, h))
+            store(out, (r, h), load(out, (r, h)) + term)
 
 
 @helper
 def match_mean(u: Array, v: Array, columns: Array, saved: Array) -> None:
     """The mean over j of f(uᵢ, vⱼ)ₖ. Only prediction uses this."""
-    save_scales(u, columns, saved, U_SCALES)
-    save_scales(v, columns, saved, V_SCALES)
+    save_scales(u, v, False, columns, saved)
     keys = padded_empty(*columns.shape)
     multiply_into(v.T, saved[V_SCALES, : len(v)], keys, len(keys), False)
-    dots = product(u, _times(keys, columns))
+    _set_products(keys, 0, keys, columns)
+    dots = product(u, keys)
     for r in range(len(u)):
         for k in range(0, columns.shape[1], LANES):
             scale = load(saved, (U_SCALES, r, k)) / len(v)

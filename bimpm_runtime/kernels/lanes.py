@@ -12,6 +12,7 @@ from llvmlite import binding, ir
 from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
+from numba.np.arrayobj import populate_array
 
 # The features that Numba compiles for and files its cache under, so the width always agrees.
 _FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
@@ -91,6 +92,21 @@ def if_greater(_context: Any, x: Any, y: Any, then: Any, otherwise: Any) -> Any:
     return _lane_by_lane((x, y, then, otherwise), emit)
 
 
+@intrinsic
+def aligned_empty(_context: Any, rows: Any, width: Any) -> Any:
+    """Like `np.empty`, but it starts where a cache line does."""
+    kind = types.Array(types.float32, 2, "C")
+
+    def generate(context: Any, builder: Any, _signature: Any, shape: Any) -> Any:
+        item = shape[0].type(4)
+        stride, array = builder.mul(shape[1], item), context.make_array(kind)(context, builder)
+        memory = context.nrt.meminfo_alloc_aligned(builder, builder.mul(shape[0], stride), 64)
+        data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
+        return populate_array(array, data, shape, [stride, item], item, memory)._getvalue()
+
+    return kind(types.intp, types.intp), generate
+
+
 class Rows:
     """Generates loads and stores on an array. With `within_row`, they stop at the row's end."""
 
@@ -143,8 +159,10 @@ class Rows:
                 masked(address, _INT(4), builder.icmp_signed("<", places, limit))
 
 
-def _access(array: Any, index: Any, stores: bool, within_row: bool) -> Any:
-    if not Rows.suit(array) or len(index) != array.ndim:
+def _access(
+    array: Any, index: Any, stores: bool, within_row: bool, is_checked: bool = False
+) -> Any:
+    if not (Rows.suit(array) or is_checked) or len(index) != array.ndim:
         return None
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
@@ -174,6 +192,12 @@ def store(_context: Any, array: Any, index: Any, _value: Any) -> Any:
 def load_part(_context: Any, array: Any, index: Any) -> Any:
     """Like `load`, with zeros past the end of the row."""
     return _access(array, index, stores=False, within_row=True)
+
+
+@intrinsic
+def load_from_view(_context: Any, array: Any, index: Any) -> Any:
+    """Like `load_part`, where the caller has checked that a row's floats are neighbours."""
+    return _access(array, index, stores=False, within_row=True, is_checked=True)
 
 
 @intrinsic

@@ -120,7 +120,7 @@ def _describe_backward(
             d_rows = d_weights[part, s, d]
             d_cosines = take(d_features, p_sentences, b, s * directions + d)
             if code == MAX_POOLING:
-                match_best_backward(u, v, size, rows, saved, d_cosines, (d_u, d_v, d_rows))
+                match_best_backward(u, v, rows, saved, d_cosines, (d_u, d_v, d_rows))
                 continue
             shares = attention_shares(code, a, len(v), d == 1)
             attended = product(shares, v)

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from bimpm_runtime.kernels.compiler import helper, kernel, share_of
-from bimpm_runtime.kernels.lanes import LANES, load, store_part
+from bimpm_runtime.kernels.compiler import helper, in_place, inlined, kernel, share_of
+from bimpm_runtime.kernels.lanes import LANES, aligned_empty, load_from_view, store
 from bimpm_runtime.kernels.strips import strip_of
 from bimpm_runtime.kernels.threads import Threads, in_parts
 
@@ -21,6 +21,8 @@ _wide_strip = strip_of(_STRIP, height=6)
 _half_strip = strip_of(_STRIP // 2, height=8)
 _narrow_strip = strip_of(LANES, height=8)
 _ROWS_AT_A_TIME = 96
+# A weight's gradient sums over every token. In blocks of them, the right matrix stays in the cache.
+_DEEPEST_IN_ONE_BLOCK, _DEPTH_OF_A_BLOCK = 512, 128
 
 
 def padded(matrices: Array) -> Array:
@@ -34,12 +36,9 @@ def padded(matrices: Array) -> Array:
     return out
 
 
-@helper
+@inlined
 def padded_empty(rows: int, columns: int) -> Array:
-    width = columns + -columns % LANES
-    room = np.empty(rows * width + LANES, np.float32)
-    first = -np.intp(room.ctypes.data // 4) % LANES
-    return room[first : first + rows * width].reshape(rows, width)
+    return aligned_empty(rows, columns + -columns % LANES)
 
 
 @helper
@@ -81,27 +80,40 @@ def multiply(threads: Threads, left_view: tuple, right_view: tuple, out: Array) 
 @helper
 def _multiply(part: int, parts: int, left_view: tuple, right_view: tuple, out: Array) -> None:
     left, right = as_strided(*left_view), as_strided(*right_view)
-    vectors = share_of(-(-right.shape[1] // LANES), part, parts)
-    for x in range(vectors.start * LANES, vectors.stop * LANES, _STRIP):
-        strip = transposed(right[:, x : min(x + _STRIP, vectors.stop * LANES)].T, len(right))
-        sums = padded_empty(_ROWS_AT_A_TIME, strip.shape[1])
-        for first in range(0, len(left), _ROWS_AT_A_TIME):
-            rows = min(_ROWS_AT_A_TIME, len(left) - first)
-            multiply_into(left[first:], strip, sums, rows, False)
-            for r in range(rows):
-                for h in range(0, strip.shape[1], LANES):
-                    store_part(out, (first + r, x + h), load(sums, (r, h)))
+    share, depth = share_of(len(left), part, parts), max(len(right), 1)
+    block = _DEPTH_OF_A_BLOCK if depth > _DEEPEST_IN_ONE_BLOCK else depth
+    for start in range(0, depth, block):
+        own = left[share.start : share.stop, start:]
+        _multiply_rows(
+            own, _padded_copy(right[start : start + block]), out[share.start :], start > 0
+        )
+
+
+@helper
+def _padded_copy(view: Array) -> Array:
+    if view.strides[1] != view.itemsize:
+        return transposed(view.T, len(view))
+    out = padded_empty(*view.shape)
+    for r in range(len(view)):
+        for h in range(0, view.shape[1], LANES):
+            store(out, (r, h), load_from_view(view, (r, h)))
+    return out
 
 
 @kernel
 def multiply_padded(left: Array, right: Array, out: Array) -> None:
     """A large product on this thread, with a `right` that was padded beforehand."""
+    _multiply_rows(left, right, out, False)
+
+
+@in_place
+def _multiply_rows(left: Array, right: Array, out: Array, adds: bool) -> None:
     for first in range(0, len(left), _ROWS_AT_A_TIME):
         rows = min(_ROWS_AT_A_TIME, len(left) - first)
-        multiply_into(left[first:], right, out[first:], rows, False)
+        multiply_into(left[first:], right, out[first:], rows, adds)
 
 
-@helper
+@in_place
 def multiply_into(left: Array, right: Array, out: Array, rows: int, adds: bool) -> None:
     """
     Sets `out[:rows]` to `left[:rows, : len(right)] @ right`, or adds that to it. `out` may be

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from bimpm_runtime.kernels.compiler import helper
+from bimpm_runtime.kernels.compiler import helper, in_place
 from bimpm_runtime.kernels.cosines import (
     COSINES,
     U_SCALES,
     V_SCALES,
     WINNERS,
-    add_dot_gradients,
+    add_sum_gradients,
     save_scales,
 )
 from bimpm_runtime.kernels.lanes import LANES, filled, if_greater, load, store
-from bimpm_runtime.kernels.matmul import multiply_into, padded_empty
+from bimpm_runtime.kernels.matmul import multiply_into, padded_empty, padded_zeros
 
 Array = np.ndarray
 _BLOCK = 24  # pairs of tokens at a time, so that their products stay in the first-level cache
@@ -21,8 +21,7 @@ _BLOCK = 24  # pairs of tokens at a time, so that their products stay in the fir
 @helper
 def match_best(u: Array, v: Array, columns: Array, saved: Array, of_v: Array) -> None:
     """The maximum over j of f(uᵢ, vⱼ)ₖ. If `of_v` has rows, they get the maximum over i."""
-    save_scales(u, columns, saved, U_SCALES)
-    save_scales(v, columns, saved, V_SCALES)
+    save_scales(u, v, False, columns, saved)
     size, width = columns.shape
     for i in range(len(u)):
         for k in range(0, width, LANES):
@@ -45,7 +44,7 @@ def match_best(u: Array, v: Array, columns: Array, saved: Array, of_v: Array) ->
                 count = 0
 
 
-@helper
+@in_place
 def _keep_winners(dots: Array, tokens: Array, count: int, saved: Array, of_v: Array) -> None:
     for r in range(count):
         i, j = tokens[r, 0], tokens[r, 1]
@@ -63,24 +62,35 @@ def _keep_winners(dots: Array, tokens: Array, count: int, saved: Array, of_v: Ar
 
 @helper
 def match_best_backward(
-    u: Array, v: Array, size: int, rows: Array, saved: Array, d_cosines: Array, gradients: tuple
+    u: Array, v: Array, rows: Array, saved: Array, d_cosines: Array, gradients: tuple
 ) -> None:
     """Adds to the `gradients` of `u`, `v` and `rows`."""
+    d_squares = padded_zeros(len(u) + len(v), len(rows))
+    _follow_winners(u, v, rows, saved, d_cosines, d_squares, gradients)
+    add_sum_gradients(u, v, False, rows, d_squares, gradients)
+
+
+@in_place
+def _follow_winners(
+    u: Array,
+    v: Array,
+    rows: Array,
+    saved: Array,
+    d_cosines: Array,
+    d_squares: Array,
+    gradients: tuple,
+) -> None:
     d_u, d_v, d_rows = gradients
-    d_u_squares = np.zeros(d_cosines.shape, np.float32)
-    d_v_squares = np.zeros((len(v), d_cosines.shape[1]), np.float32)
     for i in range(len(u)):
         for k in range(len(rows)):
             j = np.intp(saved[WINNERS, i, k])
             u_scale, v_scale = saved[U_SCALES, i, k], saved[V_SCALES, j, k]
             shrink = np.float32(-0.5) * d_cosines[i, k] * saved[COSINES, i, k]
-            d_u_squares[i, k] = shrink * u_scale * u_scale
-            d_v_squares[j, k] += shrink * v_scale * v_scale
+            d_squares[i, k] = shrink * u_scale * u_scale
+            d_squares[len(u) + j, k] += shrink * v_scale * v_scale
             d_dot = d_cosines[i, k] * u_scale * v_scale
-            for h in range(0, size, LANES):
+            for h in range(0, u.shape[1], LANES):
                 x, y, weighted = load(u, (i, h)), load(v, (j, h)), d_dot * load(rows, (k, h))
                 store(d_u, (i, h), load(d_u, (i, h)) + weighted * y)
                 store(d_v, (j, h), load(d_v, (j, h)) + weighted * x)
                 store(d_rows, (k, h), load(d_rows, (k, h)) + d_dot * x * y)
-    add_dot_gradients(d_u_squares, u, u, rows, d_u, d_u, d_rows)
-    add_dot_gradients(d_v_squares, v, v, rows, d_v, d_v, d_rows)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bimpm_runtime.kernels.compiler import helper, inlined, kernel
+from bimpm_runtime.kernels.compiler import helper, in_place, inlined, kernel
 from bimpm_runtime.kernels.lanes import LANES, filled, if_greater, load_part, store, store_part
 from bimpm_runtime.kernels.matmul import padded_empty
 
@@ -66,7 +66,7 @@ def take(states: Array, sentences: Sentences, b: int, direction: int) -> Array:
     return rows
 
 
-@helper
+@in_place
 def put(out: Array, places: Array, column: int, rows: Array, count: int) -> None:
     """Sets `out[places, column : column + count]` to the first `count` columns of `rows`."""
     for r, place in enumerate(places):

@@ -41,8 +41,9 @@ class LstmLayer(Part):
 
     def run(self, gates: Gates, sentences: Sentences) -> Array:
         states = np.empty((len(sentences.places), self.directions, self.size), np.float32)
-        inputs, outputs = (*gates, *self._fixed), (states, self._no_history)
-        run_steps(THIS_THREAD, plan_steps(sentences, 1), inputs, outputs)
+        (shares, rows), plan = gates, plan_steps(sentences, 1)
+        inputs, outputs = (shares, rows[plan.places], *self._fixed), (states, self._no_history)
+        run_steps(THIS_THREAD, plan, inputs, outputs)
         return states.reshape(len(states), self.width)
 
 

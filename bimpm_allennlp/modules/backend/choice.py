@@ -31,6 +31,10 @@ def kernels_are_on() -> bool:
     return _enabled.get()
 
 
+def makes_a_graph() -> bool:
+    return _is_compiling() or torch.jit.is_tracing()
+
+
 def with_kernel(kernel: Forward, has_second_derivative: bool = False) -> Callable[[Forward], Any]:
     """
     Decorates a layer's `forward`. For float32 on a CPU, `kernel` is called in its place, with the
@@ -53,7 +57,7 @@ def with_kernel(kernel: Forward, has_second_derivative: bool = False) -> Callabl
 
 
 def _kernels_suit(arguments: tuple) -> bool:
-    if _is_compiling() or torch.jit.is_tracing() or not kernels_are_on():
+    if makes_a_graph() or not kernels_are_on():
         return False
     tensors = (x for x in arguments if isinstance(x, Tensor))
     return all(x.device.type == "cpu" and x.dtype in (torch.float32, torch.bool) for x in tensors)

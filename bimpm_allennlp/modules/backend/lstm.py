@@ -62,7 +62,7 @@ class _UnpaddedLstm(torch.autograd.Function):
         tokens, gates, history, *input_weights = ctx.saved_tensors
         plan, size = ctx.plan, gates.shape[3]
         d_gates = torch.empty_like(gates)
-        d_bias = gates.new_zeros(plan.bundles, len(gates), 4, history.shape[3])
+        d_bias = gates.new_zeros(len(plan.firsts), len(gates), 4, history.shape[3])
         inputs = gates, history, padded(ctx.recurrent), d_states.contiguous().flatten(0, 1)
         threads = torch.get_num_threads()
         run_in_parts(kernels.run_steps_backward, threads, plan, inputs, (d_gates, d_bias))
