@@ -20,9 +20,11 @@ from bimpm_allennlp.data.readers.pair_reader import PairReader, file_of
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.pairs import Pair, Words
 from bimpm_runtime.text.batching import batches_by_length, fill_batches, longer_side
+from bimpm_runtime.text.windows import alike_in_length
 
 # Training sorts this many batches' worth of pairs at a time: little padding, and still random.
 _BATCHES_PER_POOL = 50
+_TOKENS_IN_A_BATCH_OF_TEXTS = 2048
 
 
 @DataLoader.register("bimpm_pairs")
@@ -115,10 +117,19 @@ class PairLoader(DataLoader):
         self._epoch += 1
         return self._turns(self._epoch - 1)
 
+    def batches_of_texts(self) -> Iterator[TextFieldTensors]:
+        """Each distinct text that is held in memory, among others of its length."""
+        texts = list(dict.fromkeys(self._texts()))
+        for batch in alike_in_length(list(map(len, texts)), _TOKENS_IN_A_BATCH_OF_TEXTS):
+            yield self._index([texts[n] for n in batch])
+
     def targets_of(self, batch: list[Pair[Words]]) -> dict[str, Any]:
         labels: Any = self._vocabulary().get_token_to_index_vocabulary("labels")
         label = torch.tensor([labels.get(x.label, x.label) for x in batch], device=self._device)
         return {"label": label, "metadata": list(map(metadata_of, batch))}
+
+    def _texts(self) -> Iterator[Words]:
+        return (text for pair in self._held for text in (pair.premise, pair.hypothesis))
 
     def _read(self) -> Iterator[Pair[Words]]:
         path = file_of(self.data_path)

@@ -9,6 +9,7 @@ from allennlp.models import Model
 from allennlp.nn import InitializerApplicator
 from torch import Tensor, nn
 
+from bimpm_allennlp.data.loader import PairLoader
 from bimpm_allennlp.metrics.gather import from_every_process
 from bimpm_allennlp.models.bimpm import BiMPM
 from bimpm_runtime.encoded import Encoded
@@ -52,7 +53,8 @@ class BiMPMFromCosine(BiMPM):
 
     @contextmanager
     def training_on(self, batches: Iterable[dict[str, Any]]) -> Iterator[None]:
-        with getattr(self.embedder, "caching", nullcontext)():
+        texts = batches.batches_of_texts() if isinstance(batches, PairLoader) else ()
+        with getattr(self.embedder, "caching", nullcontext)(texts):
             if not self.line.weight.any():  # Otherwise, this is a warm start.
                 self._fit_line(*self._cosines_and_targets(batches))
             yield
@@ -60,7 +62,7 @@ class BiMPMFromCosine(BiMPM):
     @torch.no_grad()
     def _cosines_and_targets(self, batches: Iterable[dict[str, Any]]) -> tuple[Tensor, Tensor]:
         found = []
-        for batch in Tqdm.tqdm(batches, desc="encoding texts"):
+        for batch in Tqdm.tqdm(batches, desc="comparing texts"):
             if not batch["label"].isnan().any():
                 products = self.directions(batch["premise"]) * self.directions(batch["hypothesis"])
                 targets = self.shares_of(batch["label"].cpu().numpy())

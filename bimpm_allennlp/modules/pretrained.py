@@ -1,10 +1,11 @@
 """Word layers made from a frozen Hugging Face encoder. They take the output of `PieceIndexer`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, Optional
 
 import torch
+from allennlp.common import Tqdm
 from allennlp.data import TextFieldTensors
 from allennlp.modules import TextFieldEmbedder
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ from bimpm_allennlp.modules.state_cache import StateCache
 from bimpm_runtime.text.windows import read_in_windows
 
 _LONGEST_WINDOW = 512
-_PIECES_AT_A_TIME = 1024
+_PIECES_AT_A_TIME = 2048
 _DEVIATION = 0.4  # about that of GloVe's numbers, and of an encoder's top states
 
 
@@ -57,10 +58,15 @@ class EncoderStates(TextFieldEmbedder):
         return super().train(False)
 
     @contextmanager
-    def caching(self) -> Iterator[None]:
-        """Within this, each distinct text is encoded once."""
+    def caching(self, expected: Iterable[TextFieldTensors] = ()) -> Iterator[None]:
+        """
+        Within this, each distinct text is encoded once. The `expected` ones come first, because
+        the encoder is much faster on full batches than on a training step's few new texts.
+        """
         with closing(StateCache(self._megabytes)) as self._cache:
             try:
+                for batch in Tqdm.tqdm(expected, desc="encoding texts"):
+                    self._store(_texts_of(batch), self._cache)
                 yield
             finally:
                 self._cache = None
@@ -68,11 +74,11 @@ class EncoderStates(TextFieldEmbedder):
     def forward(
         self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0, **kwargs: Any
     ) -> Tensor:
-        ids, mask = (text_field_input["tokens"][name] for name in ("piece_ids", "mask"))
-        texts = [
-            row[:length] for row, length in zip(ids.tolist(), mask.sum(1).tolist(), strict=True)
-        ]
-        states = self.encode(texts) if self._cache is None else self._recall(texts, self._cache)
+        ids, texts = text_field_input["tokens"]["piece_ids"], _texts_of(text_field_input)
+        if self._cache is None:
+            states = self.encode(texts)
+        else:
+            states = [self._cache[key] for key in self._store(texts, self._cache)]
         out = torch.zeros(*ids.shape, self.get_output_dim(), device=ids.device)
         for row, of_text in enumerate(states):
             out[row, : len(of_text)] = of_text
@@ -90,14 +96,15 @@ class EncoderStates(TextFieldEmbedder):
         own = self.axes(self.encoder.get_input_embeddings()(ids))
         return torch.cat([own, every[len(every) // 2], every[-1]], dim=2)
 
-    def _recall(self, texts: Sequence[list[int]], cache: StateCache) -> list[Tensor]:
+    def _store(self, texts: Sequence[list[int]], cache: StateCache) -> list[bytes]:
+        """Returns their keys."""
         keys = [repr(text).encode() for text in texts]
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in cache}
         # It is faster, and its rounding is far below what dropout does.
         with torch.autocast("cpu", torch.bfloat16, enabled=processor_has_bfloat16()):
             for key, states in zip(new, self.encode(list(new.values())), strict=True):
                 cache[key] = states
-        return [cache[key] for key in keys]
+        return keys
 
     def _read(self, windows: Sequence[list[int]]) -> Tensor:
         padding = self.encoder.config.pad_token_id or 0
@@ -136,6 +143,11 @@ class PieceVectors(TextFieldEmbedder):
         self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0, **kwargs: Any
     ) -> Tensor:
         return nn.functional.embedding(text_field_input["tokens"]["piece_ids"], self.vectors)
+
+
+def _texts_of(batch: TextFieldTensors) -> list[list[int]]:
+    ids, mask = (batch["tokens"][name] for name in ("piece_ids", "mask"))
+    return [row[:length] for row, length in zip(ids.tolist(), mask.sum(1).tolist(), strict=True)]
 
 
 def _load_encoder(model_name: str, load_weights: bool) -> Any:

@@ -7,8 +7,6 @@ import torch
 from allennlp.common import Registrable
 from torch import Tensor, nn
 
-from bimpm_allennlp.modules.backend.choice import with_kernel
-from bimpm_allennlp.modules.backend.dense import with_large_products
 from bimpm_allennlp.modules.cosine import MultiPerspectiveCosine, cosine_matrix
 
 
@@ -131,14 +129,19 @@ class SoftAlignment(MatchingStrategy):
         by_direction = zip(self.layers, pair.p.unbind(), pair.q.unbind(), strict=True)
         return torch.stack([layer(p, shares @ q) for layer, p, q in by_direction])
 
+    def dense_layers(self) -> tuple[Tensor, Tensor]:
+        """Their weights, (directions, 3, hidden_size, size), and their biases."""
+        layers: Any = self.layers
+        weights = torch.stack([block for layer in layers for block in layer.blocks()])
+        return weights.unflatten(0, (-1, 3)), torch.stack([layer.bias for layer in layers])
+
 
 class Contrast(nn.Linear):
     """ReLU of a dense layer over [p; p − match; p ∘ match], without building that wide tensor."""
 
-    @with_kernel(with_large_products)
-    def forward(self, p: Tensor, match: Tensor, linear: Any = nn.functional.linear) -> Tensor:
+    def forward(self, p: Tensor, match: Tensor) -> Tensor:  # type: ignore[override]
         of_p, of_match, of_product = self.blocks()
-        total = linear(p, of_p) + linear(match, of_match) + linear(p * match, of_product)
+        total = p @ of_p.T + match @ of_match.T + (p * match) @ of_product.T
         return (total + self.bias).relu()
 
     def blocks(self) -> tuple[Tensor, Tensor, Tensor]:

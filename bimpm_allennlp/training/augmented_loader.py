@@ -93,6 +93,9 @@ class AugmentedLoader(PairLoader):
         self._written = self._written or list(super()._read_written())
         return iter(self._written)
 
+    def _texts(self) -> Iterator[Words]:
+        return chain(super()._texts(), self._twins.values())
+
     def _tensors(self, batch: list[Pair[Words]]) -> dict[str, Any]:
         def now(text: Words) -> Words:
             return self._twins.get(text, text) if self._coin.random() < 0.5 else text

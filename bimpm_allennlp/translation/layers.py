@@ -98,6 +98,7 @@ def _strategies(modules: Any) -> Iterator[Cosines | SoftAlignment]:
 
 def _soft_alignment(module: nn.Module) -> SoftAlignment:
     strategy = exactly(module, strategies.SoftAlignment)
-    weights = np.array([[array(block).T for block in x.blocks()] for x in strategy.layers])
-    bias = np.array([array(layer.bias) for layer in strategy.layers])
-    return SoftAlignment(strategy.log_sharpness.exp().item(), weights, bias)
+    weights, bias = strategy.dense_layers()
+    return SoftAlignment(
+        strategy.log_sharpness.exp().item(), array(weights.transpose(2, 3)), array(bias)
+    )

@@ -5,7 +5,13 @@ import numpy as np
 from bimpm_runtime.kernels.compiler import helper, in_place
 from bimpm_runtime.kernels.cosines import SMALLEST_SQUARED_NORM
 from bimpm_runtime.kernels.lanes import LANES, load, store
-from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros, product, transposed
+from bimpm_runtime.kernels.matmul import (
+    multiply_into,
+    padded_empty,
+    padded_zeros,
+    product,
+    transposed,
+)
 
 Array = np.ndarray
 STRATEGIES = "full", "max_pooling", "attentive", "max_attentive", "mean_pooling"
@@ -54,12 +60,22 @@ def add_attention_gradients(
     u: Array, v: Array, size: int, a: Array, d_attended: Array, d_u: Array, d_v: Array
 ) -> None:
     """Attentive shares depend on both sentences, through `a`."""
-    d_dots, u_scales, v_scales = product(d_attended, transposed(v, size)), _scales(u), _scales(v)
+    signs = np.empty(len(u), np.float32)
+    for i in range(len(u)):
+        signs[i] = np.sign(a[i].sum())
+    add_similarity_gradients(u, v, a, product(d_attended, transposed(v, size)), signs, d_u, d_v)
+
+
+@helper
+def add_similarity_gradients(
+    u: Array, v: Array, a: Array, d_scores: Array, factors: Array, d_u: Array, d_v: Array
+) -> None:
+    """From the gradient of the scores `factors[i] * a[i, j]`."""
+    d_dots, u_scales, v_scales = padded_empty(*a.shape), _scales(u), _scales(v)
     u_shrinks, v_shrinks = np.zeros(len(u), np.float32), np.zeros(len(v), np.float32)
     for i in range(len(u)):
-        sign = np.sign(a[i].sum())
         for j in range(len(v)):
-            d_a = sign * d_dots[i, j]
+            d_a = factors[i] * d_scores[i, j]
             u_shrinks[i] += d_a * a[i, j] * u_scales[i] * u_scales[i]
             v_shrinks[j] += d_a * a[i, j] * v_scales[j] * v_scales[j]
             d_dots[i, j] = d_a * u_scales[i] * v_scales[j]

@@ -9,7 +9,14 @@ import numpy as np
 
 from bimpm_runtime.kernels.compiler import helper, in_place, inlined
 from bimpm_runtime.kernels.lanes import LANES, if_greater, load, root, store
-from bimpm_runtime.kernels.matmul import multiply_into, padded_empty, padded_zeros, product
+from bimpm_runtime.kernels.matmul import (
+    add_products,
+    multiply_into,
+    padded_empty,
+    padded_zeros,
+    product,
+    set_products,
+)
 
 Array = np.ndarray
 SAVED = COSINES, U_SCALES, V_SCALES, WINNERS = tuple(range(4))
@@ -17,21 +24,14 @@ SAVED = COSINES, U_SCALES, V_SCALES, WINNERS = tuple(range(4))
 SMALLEST_SQUARED_NORM = 1e-16
 
 
-@in_place
-def _set_products(out: Array, first: int, x: Array, y: Array) -> None:
-    for r in range(len(x)):
-        for h in range(0, x.shape[1], LANES):
-            store(out, (first + r, h), load(x, (r, h)) * load(y, (r, h)))
-
-
 @inlined
 def _terms(u: Array, v: Array, paired: bool) -> Array:
     """The rows of u², of v² and, if they are `paired`, of u ∘ v. One product weighs them all."""
     terms = padded_empty(len(u) + len(v) + paired * len(u), u.shape[1])
-    _set_products(terms, 0, u, u)
-    _set_products(terms, len(u), v, v)
+    set_products(terms, 0, u, u)
+    set_products(terms, len(u), v, v)
     if paired:
-        _set_products(terms, 2 * len(u), u, v)
+        set_products(terms, 2 * len(u), u, v)
     return terms
 
 
@@ -85,21 +85,16 @@ def add_sum_gradients(
     u: Array, v: Array, paired: bool, rows: Array, d_sums: Array, gradients: tuple
 ) -> None:
     """Adds to the `gradients` of `u`, `v` and `rows`, from that of what `save_scales` returns."""
-    (d_u, d_v, d_rows), d_terms = gradients, product(d_sums, rows)
-    _add_products(d_u, 2, d_terms, 0, u)
-    _add_products(d_v, 2, d_terms, len(u), v)
-    if paired:
-        _add_products(d_u, 1, d_terms, 2 * len(u), v)
-        _add_products(d_v, 1, d_terms, 2 * len(u), u)
+    d_u, d_v, d_rows = gradients
     multiply_into(d_sums.T, _terms(u, v, paired), d_rows, len(rows), True)
-
-
-@in_place
-def _add_products(out: Array, factor: int, x: Array, first: int, y: Array) -> None:
-    for r in range(len(y)):
-        for h in range(0, y.shape[1], LANES):
-            term = factor * load(x, (first + r, h)) * load(y, (r, h))
-            store(out, (r, h), load(out, (r, h)) + term)
+    if not len(d_u):
+        return
+    d_terms = product(d_sums, rows)
+    add_products(d_u, 2, d_terms, 0, u)
+    add_products(d_v, 2, d_terms, len(u), v)
+    if paired:
+        add_products(d_u, 1, d_terms, 2 * len(u), v)
+        add_products(d_v, 1, d_terms, 2 * len(u), u)
 
 
 @helper
@@ -108,7 +103,7 @@ def match_mean(u: Array, v: Array, columns: Array, saved: Array) -> None:
     save_scales(u, v, False, columns, saved)
     keys = padded_empty(*columns.shape)
     multiply_into(v.T, saved[V_SCALES, : len(v)], keys, len(keys), False)
-    _set_products(keys, 0, keys, columns)
+    set_products(keys, 0, keys, columns)
     dots = product(u, keys)
     for r in range(len(u)):
         for k in range(0, columns.shape[1], LANES):

@@ -97,7 +97,8 @@ def describe_backward(
 ) -> None:
     """
     The `inputs` are the features' gradient, (rows, strategies * directions, l), and what was saved.
-    Fills the `gradients` of P and Q, (rows, width), and each part's share of that of the weights.
+    Fills the `gradients` of P and Q, (rows, width), unless they have no rows, and each part's
+    share of that of the weights.
     """
     in_parts(threads, _describe_backward, (sides, strategies, inputs, gradients))
 
@@ -109,12 +110,13 @@ def _describe_backward(
     (d_features, all_saved), (d_p, d_q, d_weights) = inputs, gradients
     p_sentences, q_sentences = sides.p_sentences, sides.q_sentences
     batch, (_, directions, size) = len(p_sentences.lengths), sides.p.shape
+    wanted = len(d_p) > 0
     for task in range(part, batch * directions, parts):
         d, b = divmod(task, batch)
         if q_sentences.lengths[b] == 0:
             continue
         u, v, a = _take_pair(sides, b, d, strategies.codes)
-        d_u, d_v = padded_zeros(*u.shape), padded_zeros(*v.shape)
+        d_u, d_v = padded_zeros(wanted * len(u), size), padded_zeros(wanted * len(v), size)
         for s, code in enumerate(strategies.codes):
             saved, rows = all_saved[task, s], strategies.weights[s, d]
             d_rows = d_weights[part, s, d]
@@ -125,8 +127,15 @@ def _describe_backward(
             shares = attention_shares(code, a, len(v), d == 1)
             attended = product(shares, v)
             d_attended = match_rows_backward(u, attended, rows, saved, d_cosines, d_u, d_rows)
-            multiply_into(shares.T, d_attended, d_v, len(v), True)
-            if code == ATTENTIVE:
+            multiply_into(shares.T, d_attended, d_v, len(d_v), True)
+            if code == ATTENTIVE and wanted:
                 add_attention_gradients(u, v, size, a, d_attended, d_u, d_v)
-        put(d_p, of_sentence(p_sentences.places, p_sentences, b), d * size, d_u, size)
-        put(d_q, of_sentence(q_sentences.places, q_sentences, b), d * size, d_v, size)
+        if wanted:
+            put_gradients(sides, b, d, (d_u, d_v), (d_p, d_q))
+
+
+@helper
+def put_gradients(sides: Sides, b: int, d: int, of_pair: tuple, of_batch: tuple) -> None:
+    size = sides.p.shape[2]
+    for n, sentences in enumerate((sides.p_sentences, sides.q_sentences)):
+        put(of_batch[n], of_sentence(sentences.places, sentences, b), d * size, of_pair[n], size)

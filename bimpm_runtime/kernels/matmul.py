@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bimpm_runtime.kernels.compiler import helper, in_place, inlined, kernel, share_of
-from bimpm_runtime.kernels.lanes import LANES, aligned_empty, load_from_view, store
+from bimpm_runtime.kernels.lanes import LANES, aligned_empty, load, load_from_view, store
 from bimpm_runtime.kernels.strips import strip_of
 from bimpm_runtime.kernels.threads import Threads, in_parts
 
@@ -64,6 +64,23 @@ def product(left: Array, right: Array) -> Array:
     out = padded_empty(len(left), right.shape[1])
     multiply_into(left, right, out, len(left), False)
     return out
+
+
+@in_place
+def set_products(out: Array, first: int, x: Array, y: Array) -> None:
+    """`out[first:] = x * y`, for as many rows as they have. All are padded."""
+    for r in range(len(x)):
+        for h in range(0, x.shape[1], LANES):
+            store(out, (first + r, h), load(x, (r, h)) * load(y, (r, h)))
+
+
+@in_place
+def add_products(out: Array, factor: int, x: Array, first: int, y: Array) -> None:
+    """`out += factor * x[first:] * y`, for as many rows as `y` has. All are padded."""
+    for r in range(len(y)):
+        for h in range(0, y.shape[1], LANES):
+            term = factor * load(x, (first + r, h)) * load(y, (r, h))
+            store(out, (r, h), load(out, (r, h)) + term)
 
 
 def in_any_layout(matrix: Array) -> tuple:

@@ -90,7 +90,9 @@ def _follow_winners(
             d_squares[len(u) + j, k] += shrink * v_scale * v_scale
             d_dot = d_cosines[i, k] * u_scale * v_scale
             for h in range(0, u.shape[1], LANES):
-                x, y, weighted = load(u, (i, h)), load(v, (j, h)), d_dot * load(rows, (k, h))
-                store(d_u, (i, h), load(d_u, (i, h)) + weighted * y)
-                store(d_v, (j, h), load(d_v, (j, h)) + weighted * x)
+                x, y = load(u, (i, h)), load(v, (j, h))
                 store(d_rows, (k, h), load(d_rows, (k, h)) + d_dot * x * y)
+                if len(d_u):
+                    weighted = d_dot * load(rows, (k, h))
+                    store(d_u, (i, h), load(d_u, (i, h)) + weighted * y)
+                    store(d_v, (j, h), load(d_v, (j, h)) + weighted * x)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bimpm_runtime.kernels.alignment import align
+from bimpm_runtime.kernels.alignment import Alignment, align
 from bimpm_runtime.kernels.attention import STRATEGIES
 from bimpm_runtime.kernels.cosines import SAVED
 from bimpm_runtime.kernels.matching import Sides, Strategies, describe
@@ -48,11 +48,11 @@ class SoftAlignment(Part):
         self.directions, _, self.size, hidden = self.shape_of(self.weights, None, 3, None, None)
         self.shape_of(self.bias, self.directions, hidden)
         self.width = self.directions * hidden
-        self._fixed = float(self.sharpness), padded(self.weights), self.bias
+        self._layer = Alignment(float(self.sharpness), padded(self.weights), self.bias)
 
     def fill(self, ways: list[Sides], longest: int, features: Array, column: int) -> None:
         for sides in ways:
-            align(sides, *self._fixed, features, column)
+            align(THIS_THREAD, sides, self._layer, features, column)
 
 
 @dataclass(eq=False)

@@ -21,7 +21,7 @@ from tests.support import FORMAT_1, ROOT
 MASK = torch.tensor([[1, 1, 1], [1, 1, 0]]).bool()
 
 
-@pytest.mark.parametrize("strategies", [None, ["max_pooling", "mean_pooling"]])
+@pytest.mark.parametrize("strategies", [None, ["max_pooling", "mean_pooling", "soft_alignment"]])
 def test_a_hessian_vector_product_equals_plain_torchs(strategies):
     lstm, matcher = LstmEncoder(6, 3), BilateralMatcher(6, 2, strategies=strategies)
     inputs = [torch.randn(2, 3, 6, requires_grad=True), *lstm.parameters(), *matcher.parameters()]

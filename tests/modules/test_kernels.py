@@ -10,7 +10,7 @@ from bimpm_allennlp import BilateralMatcher, LstmEncoder, plain_torch
 from bimpm_allennlp.modules.backend.large_products import multiply_in_strips
 from bimpm_allennlp.modules.dropout import Dropout
 
-NAMES = ["full", "max_pooling", "attentive", "max_attentive", "mean_pooling"]
+NAMES = ["full", "max_pooling", "attentive", "max_attentive", "mean_pooling", "soft_alignment"]
 
 
 def with_gradients(output, inputs):

@@ -2,7 +2,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from bimpm_allennlp import BilateralMatcher
+from bimpm_allennlp import BilateralMatcher, plain_torch
+from bimpm_allennlp.modules.matcher import PAPER_STRATEGIES
+from bimpm_allennlp.modules.strategies import Contrast
 from tests.reference import cos
 
 
@@ -28,3 +30,32 @@ def test_both_sides_follow_the_formula_beside_a_fused_strategy(directions):
         expected = torch.stack([literal(strategy, token, other, directions) for token in own])
         assert_close(features[mask][:, 3 * directions :], expected)
         assert not features[~mask].any()
+
+
+@pytest.mark.parametrize("directions", [1, 2])
+@pytest.mark.parametrize("learners", [(), (0,), (1,), (0, 1)])
+def test_gradients_equal_plain_torchs_whichever_side_is_frozen(directions, learners):
+    names = [*PAPER_STRATEGIES, "soft_alignment"]
+    matcher = BilateralMatcher(38, 3, directions == 2, names, share_sides=True)
+    p, q = (torch.randn(5, n, 38, requires_grad=side in learners) for side, n in enumerate((4, 19)))
+    masks = torch.rand(5, 4) < 0.8, torch.rand(5, 19) < 0.8
+    masks[0][0] = masks[1][1] = False
+    inputs = [x for x in (p, q, *matcher.parameters()) if x.requires_grad]
+
+    def gradients():
+        features = torch.cat(matcher(p, masks[0], q, masks[1]), dim=1)
+        return features, torch.autograd.grad(features.sin().sum(), inputs)
+
+    with plain_torch():
+        expected = gradients()
+    assert_close(gradients(), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_dense_layer_of_ones_own_is_used():
+    class Ones(Contrast):
+        def forward(self, p, match):
+            return torch.ones(*p.shape[:2], self.out_features)
+
+    matcher, mask = BilateralMatcher(4, 0, False, ["soft_alignment"]), torch.ones(1, 2).bool()
+    matcher.strategies["p"][0].layers[0] = Ones(12, 50)
+    assert (matcher(torch.randn(1, 2, 4), mask, torch.randn(1, 2, 4), mask)[0] == 1).all()

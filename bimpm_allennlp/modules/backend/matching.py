@@ -1,7 +1,8 @@
-"""Runs the paper's four strategies in one kernel, and any other by its own `forward`."""
+"""Runs the paper's strategies in one kernel, soft alignment in another, and the rest in torch."""
 
+from collections.abc import Callable
 from itertools import groupby
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 import torch
@@ -9,13 +10,14 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from bimpm_allennlp.modules import strategies
+from bimpm_allennlp.modules.backend.alignment import align_in_kernel
 from bimpm_allennlp.modules.backend.choice import Forward
+from bimpm_allennlp.modules.backend.sides import as_sides, gradients_of_sides
 from bimpm_allennlp.modules.backend.threads import run_in_parts
 from bimpm_runtime.kernels import attention
 from bimpm_runtime.kernels.cosines import SAVED
-from bimpm_runtime.kernels.matching import Sides, Strategies, describe, describe_backward
+from bimpm_runtime.kernels.matching import Strategies, describe, describe_backward
 from bimpm_runtime.kernels.matmul import padded
-from bimpm_runtime.kernels.sentences import under_mask
 
 _CODES: dict[Any, int] = {
     strategies.FullMatching.forward: attention.FULL,
@@ -27,27 +29,37 @@ _CODES: dict[Any, int] = {
 
 def fused_matching(definition: Forward, layer: Any, *sides: Tensor) -> Tensor:
     blocks = []
-    for has_kernel, neighbours in groupby(layer, _has_kernel):
+    for kernel, neighbours in groupby(layer, _kernel_for):
         run = list(neighbours)
-        blocks.append(_in_kernel(run, sides) if has_kernel else definition(layer, *sides, run))
+        blocks += kernel(run, sides) if kernel else [definition(layer, *sides, run)]
     return torch.cat(blocks, dim=2) if len(blocks) > 1 else blocks[0]
 
 
-def _has_kernel(strategy: nn.Module) -> bool:
-    """Not if its `forward` has been replaced, or a hook expects to see it run."""
-    hooks = strategy._forward_hooks | strategy._forward_pre_hooks | strategy._backward_hooks
+def _kernel_for(strategy: Any) -> Optional[Callable]:
+    """None if its `forward` has been replaced, or a hook expects to see it run."""
+    if any(map(_is_watched, strategy.modules())):
+        return None
+    forward = getattr(strategy.forward, "__func__", None)
+    if forward is strategies.SoftAlignment.forward:
+        return _alignments if all(type(x) is strategies.Contrast for x in strategy.layers) else None
+    return _cosines if forward in _CODES else None
+
+
+def _is_watched(module: nn.Module) -> bool:
+    hooks = module._forward_hooks | module._forward_pre_hooks | module._backward_hooks
     # AllenNLP's trainer hooks every module for one batch, only to look for misplaced biases.
-    is_watched = any(
-        not getattr(x, "__module__", "").startswith("allennlp.") for x in hooks.values()
-    )
-    return getattr(strategy.forward, "__func__", None) in _CODES and not is_watched
+    return any(not getattr(x, "__module__", "").startswith("allennlp.") for x in hooks.values())
 
 
-def _in_kernel(run: list[Any], sides: tuple[Tensor, ...]) -> Tensor:
+def _alignments(run: list[Any], sides: tuple[Tensor, ...]) -> list[Tensor]:
+    return [align_in_kernel(strategy, sides) for strategy in run]
+
+
+def _cosines(run: list[Any], sides: tuple[Tensor, ...]) -> list[Tensor]:
     weights = torch.stack([strategy.cosine.squared_weights() for strategy in run]).float()
     codes = np.array([_CODES[type(strategy).forward] for strategy in run])
     learns = torch.is_grad_enabled() and any(x.requires_grad for x in (*sides, weights))
-    return _FusedMatching.apply(codes, learns, weights, *sides)
+    return [_FusedMatching.apply(codes, learns, weights, *sides)]
 
 
 class _FusedMatching(torch.autograd.Function):
@@ -62,7 +74,7 @@ class _FusedMatching(torch.autograd.Function):
         saved = p.new_empty(room, count, len(SAVED), longest, run.weights.shape[3])
         features = p.new_zeros(*p_mask.shape, count * directions * perspectives)
         outputs = features.flatten(0, 1), saved
-        run_in_parts(describe, threads, _as_sides(sides, directions), run, outputs, learns)
+        run_in_parts(describe, threads, as_sides(sides, directions), run, outputs, learns)
         ctx.codes = codes
         ctx.save_for_backward(saved, weights, *sides)
         return features
@@ -74,16 +86,10 @@ class _FusedMatching(torch.autograd.Function):
         _, directions, perspectives, size = weights.shape
         run = Strategies(ctx.codes, padded(weights.detach().numpy()), perspectives, 0)
         threads = torch.get_num_threads()
-        d_p, d_q = weights.new_zeros(sides[0].shape), weights.new_zeros(sides[2].shape)
+        d_sides, d_rows = gradients_of_sides(sides, ctx.needs_input_grad[3:])
         d_weights = weights.new_zeros(threads, *run.weights.shape)
         d_features = d_features.contiguous().flatten(0, 1).unflatten(1, (-1, perspectives))
-        gradients = d_p.flatten(0, 1), d_q.flatten(0, 1), d_weights
-        arguments = _as_sides(sides, directions), run, (d_features, saved), gradients
+        gradients = *d_rows, d_weights
+        arguments = as_sides(sides, directions), run, (d_features, saved), gradients
         run_in_parts(describe_backward, threads, *arguments)
-        return None, None, d_weights.sum(0)[..., :size], d_p, None, d_q, None
-
-
-def _as_sides(sides: Any, directions: int) -> Sides:
-    p, p_mask, q, q_mask = (np.ascontiguousarray(x.detach().numpy()) for x in sides)
-    p, q = (x.reshape(-1, directions, x.shape[2] // directions) for x in (p, q))
-    return Sides(p, described := under_mask(p_mask), q, under_mask(q_mask), described.places)
+        return None, None, d_weights.sum(0)[..., :size], *d_sides
