@@ -20,7 +20,7 @@ $(PACKAGES): requirements.txt pyproject.toml
 
 $(INSTALLED): $(PACKAGES) $(wildcard $(KERNELS)/*.py)
 	@echo "Compiling the CPU kernels, once."
-	@$(BIN)/python -c 'import torch, bimpm_allennlp as b; mask = torch.ones(20, 3).bool(); x = b.LstmEncoder(4, num_layers=2, dropout=0.1)(torch.randn(20, 3, 4), mask); sum(b.BilateralMatcher()(x, mask, x, mask)).sum().backward()'
+	@$(BIN)/python -c 'import torch, bimpm_allennlp as b; mask = torch.ones(20, 3).bool(); x = b.LstmEncoder(4, num_layers=2, dropout=0.1)(torch.randn(20, 3, 4), mask); sum(b.BilateralMatcher(strategies=["full", "soft_alignment"])(x, mask, x, mask)).sum().backward()'
 	@$(BIN)/python -c 'import bimpm_allennlp as b; b.PairPredictor.from_path("fixtures/stored/format_1/strong.tar.gz").predict("a", "b")'
 	touch $@
 

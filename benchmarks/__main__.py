@@ -10,7 +10,17 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import collection, deployed, growth, layers, prediction, reading, service, training
+from benchmarks import (
+    collection,
+    deployed,
+    growth,
+    layers,
+    prediction,
+    reading,
+    recipes,
+    service,
+    training,
+)
 from benchmarks.bench import Bench
 from bimpm_runtime.kernels.lanes import LANES
 
@@ -21,6 +31,7 @@ GROUPS = {
         *(training.train_large, prediction.predict_large, training.memory),
         *(deployed.cross_encoder, deployed.cores, deployed.start_up, layers.limit),
         *(prediction.others, training.train_baselines, training.bfloat16),
+        *(recipes.recipes, recipes.recipes_on_more),
         *(growth.more_pairs, growth.longer_texts, reading.formats),
         *(collection.search, collection.dedupe, collection.dedupe_more, service.service),
     )

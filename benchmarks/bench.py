@@ -97,6 +97,12 @@ class Bench:
         return folder
 
 
+def spliced(first: str, second: str) -> str:
+    """The start of one and the end of the other, for when there are too few real texts."""
+    start, end = first.split(), second.split()
+    return " ".join(start[: len(start) // 2] + end[len(end) // 2 :])
+
+
 def _shuffled(pairs: Any) -> list[Pair]:
     pairs = list(pairs)
     random.Random(0).shuffle(pairs)

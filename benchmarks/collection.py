@@ -11,7 +11,7 @@ from pathlib import Path
 from more_itertools import chunked
 
 import bimpm_runtime
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, spliced
 from benchmarks.cross_encoder import CrossEncoder
 from benchmarks.measure import Row, in_new_process, race_on_new, seconds, tenfold_row
 from bimpm_runtime.collection.index import CANDIDATES_FOR_A_QUERY
@@ -75,10 +75,9 @@ def _dedupe(bench: Bench, texts: list[str]) -> tuple[float, float]:
 
 
 def _spliced(texts: list[str]) -> Iterator[str]:
-    """There are not a million questions, so each of these has the halves of two."""
+    """There are not a million questions."""
     rng, seen = random.Random(0), set()
     while True:
-        first, second = (rng.choice(texts).split() for _ in range(2))
-        if (text := " ".join(first[: len(first) // 2] + second[len(second) // 2 :])) not in seen:
+        if (text := spliced(rng.choice(texts), rng.choice(texts))) not in seen:
             seen.add(text)
             yield text

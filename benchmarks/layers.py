@@ -40,7 +40,7 @@ def peak_megabytes(work: Work) -> float:
 
 
 def matcher(bench: Bench) -> Iterator[Row]:
-    for tokens, batch, repeats in [(10, 64, 5), (30, 64, 1), (100, 16, 1)]:
+    for tokens, batch, repeats in [(5, 7, 20), (10, 64, 5), (13, 33, 5), (30, 64, 1), (100, 16, 1)]:
         name = f"Matcher, forward and backward, {batch} × {tokens} tokens"
         ours, stock = (
             _step(x, batch, tokens, repeats) for x in (BilateralMatcher(), StockMatcher())

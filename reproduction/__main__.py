@@ -16,8 +16,10 @@ GROUPS = {
     "table2": [name for _, name, _ in published.BASELINES],
     "table3": [name for _, name, _ in published.ENTAILMENT],
     "figure3": [name for _, name, _ in published.PERSPECTIVES],
-    "strong": [name for name in published.MAIN if name.startswith("strong/")],
-    "transformer": [name for name in published.MAIN if name.startswith("transformer/")],
+    **{
+        recipe: [name for name in published.MAIN if name.startswith(f"{recipe}/")]
+        for recipe in ("strong", "fast", "custom", "transformer")
+    },
 }
 
 

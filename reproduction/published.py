@@ -35,7 +35,7 @@ BIMPM = {"quora": "88.17", "snli": "86.9", "trecqa": ".802 / .875", "wikiqa": ".
 MAIN = [
     name
     for data in BIMPM
-    for name in (data, f"strong/{data}")
+    for name in (data, f"strong/{data}", f"fast/{data}", f"custom/{data}")
     + (f"transformer/{data}_with_matcher", f"transformer/{data}_without_matcher")
     * data.endswith("qa")
 ]

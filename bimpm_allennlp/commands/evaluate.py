@@ -10,6 +10,8 @@ from allennlp.data import DataLoader
 from allennlp.evaluation import Evaluator, SimpleEvaluator
 from allennlp.models import Model
 
+from bimpm_allennlp.commands.answer_rows import rows_of
+from bimpm_allennlp.commands.table import separator_of, write_rows
 from bimpm_allennlp.data.loader import PairLoader
 from bimpm_allennlp.data.readers.pair_reader import PairReader, file_of
 from bimpm_allennlp.models.pair_classifier import PairClassifier
@@ -88,7 +90,10 @@ def _check_outputs(model: Model) -> None:
         path.get("file") if isinstance(path, dict) else path
         for path in command["evaluation_data_path_list"]
     ]
-    outputs = command.get("output_file_list", []) + command.get("predictions_output_file_list", [])
+    predictions = command.get("predictions_output_file_list", [])
+    for name in predictions:
+        separator_of(str(name))
+    outputs = command.get("output_file_list", []) + predictions
     if isinstance(model, PairClassifier):
         outputs += [path for path in model.scoreboard.ranking.files if path.parent.exists()]
     refuse_inputs_as_outputs([*files, command["archive_file"], command["weights_file"]], outputs)
@@ -96,7 +101,9 @@ def _check_outputs(model: Model) -> None:
 
 def _write_predictions(model: Any, loader: Any, output: Any) -> None:
     reader, path = loader.reader, file_of(loader.data_path)
+    answered: Any = PairPredictor(model, reader).answer_each(reader.read_pairs(path), path)
+    if separator_of(str(output)):
+        return write_rows((row for x in answered for row in rows_of(*x)), str(output), ())
     with writing(output) as file:
-        pair: Any
-        for pair, result in PairPredictor(model, reader).answer_each(reader.read_pairs(path), path):
+        for pair, result in answered:
             print(json.dumps({"line": pair.line, **result, "gold_label": pair.label}), file=file)

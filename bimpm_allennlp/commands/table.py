@@ -12,6 +12,7 @@ from typing import IO, Any, Optional
 from bimpm_allennlp.data.formats.excel import Excel
 from bimpm_allennlp.data.formats.parquet import Parquet
 from bimpm_allennlp.data.formats.source import FileFormat
+from bimpm_allennlp.files import uncompressed_name
 from bimpm_allennlp.outputs import writing
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.labels import as_number
@@ -24,9 +25,11 @@ _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read UTF-8.
 
 def separator_of(output: Optional[str]) -> Optional[str]:
     """`None` stands for JSON lines."""
-    if isinstance(FileFormat.of(output or ""), Excel | Parquet):
+    name = output or ""
+    is_compressed = Path(uncompressed_name(name)).suffix != Path(name).suffix.lower()
+    if is_compressed or isinstance(FileFormat.of(name), Excel | Parquet):
         raise InputError("cannot be written. Name it .csv, .tsv or .jsonl", output)
-    return _SEPARATORS.get(Path(output or "").suffix.lower())
+    return _SEPARATORS.get(Path(name).suffix.lower())
 
 
 def write_rows(rows: Iterable[Row], output: Optional[str], added_names: Sequence[str]) -> None:

@@ -112,7 +112,8 @@ class PairClassifier(Model):
         return output
 
     def _encode_both(self, p: TextFieldTensors, q: TextFieldTensors) -> Sequence[Encoded]:
-        if getattr(getattr(self, "embedder", None), "takes_any_padding", False):
+        """Together only in training: AllenNLP's interpreters expect the embedder to run twice."""
+        if self.training and getattr(getattr(self, "embedder", None), "takes_any_padding", False):
             masks = get_text_field_mask(p), get_text_field_mask(q)
             if are_stackable(*masks):
                 return unstacked(self.encode(stacked_texts(p, q)), [x.shape[1] for x in masks])

@@ -158,7 +158,7 @@ def _through_softmax(d_shares: Array, shares: Array, length: int) -> None:
 
 
 @in_place
-def _sum_of_products(x: Array, y: Array) -> float:
+def _sum_of_products(x: Array, y: Array) -> np.float32:
     total = np.float32(0)
     for r in range(len(x)):
         for c in range(x.shape[1]):

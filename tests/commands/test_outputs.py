@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pandas
 import pytest
 from allennlp.common.checks import ConfigurationError
 
@@ -101,6 +102,23 @@ def test_evaluate_prints_its_figures_and_writes_predictions_in_the_files_order(
     assert probabilities(written) == pytest.approx(probabilities(expected), abs=1e-6)
     accuracy = sum(x["label"] == x["gold_label"] for x in written) / len(rows)
     assert json.loads(capsys.readouterr().out)["accuracy"] == pytest.approx(accuracy)
+
+
+def test_evaluate_writes_a_table_under_a_tables_name(folder):
+    for name in ("out.csv", "out.jsonl"):
+        allennlp("evaluate", "model.tar.gz", "data.tsv", "--predictions-output-file", name)
+    table, lines = pandas.read_csv("out.csv", dtype=str), read_json_lines("out.jsonl")
+    assert list(table.premise) == list(pandas.read_table("data.tsv", header=None)[1])
+    assert list(table.label) == [x["gold_label"] for x in lines]
+    assert list(table.predicted_label) == [x["label"] for x in lines]
+
+
+@pytest.mark.parametrize("name", ["out.csv.gz", "out.jsonl.GZ", "out.zip", "out.xlsx"])
+@pytest.mark.parametrize("way", ["predict --output-file", "evaluate --predictions-output-file"])
+def test_no_output_is_written_under_the_name_of_another_format(way, name, folder):
+    with pytest.raises((SystemExit, InputError), match="cannot be written"):
+        allennlp(*way.split(), name, "model.tar.gz", "data.tsv")
+    assert not Path(name).exists()
 
 
 def test_evaluate_writes_predictions_for_standard_input(folder, monkeypatch):

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import zipfile
-from statistics import fmean
 
 import pytest
 import torch
@@ -201,10 +200,11 @@ def test_allennlps_snli_reader_feeds_our_model(tmp_path):
 @pytest.mark.parametrize("settings", [{}, {"trainer__callbacks": []}])
 def test_a_listwise_models_probabilities_are_calibrated(settings, tmp_path):
     # One candidate in twenty is right. "good" marks four in five of those, and four wrong ones.
-    rows = ["question,answer,label\n"]
+    # The questions read alike, because the loss leaves each one's own level free.
+    rows = ["qid,question,answer,label\n"]
     for question in range(100):
-        rows += [f"q{question},{'good' if question % 5 else 'poor'} answer,1\n"]
-        rows += [f"q{question},{word} answer,0\n" for word in ["good"] * 4 + ["poor"] * 15]
+        rows += [f"{question},why,{'good' if question % 5 else 'poor'} answer,1\n"]
+        rows += [f"{question},why,{word} answer,0\n" for word in ["good"] * 4 + ["poor"] * 15]
     (path := tmp_path / "qa.csv").write_text("".join(rows))
     files = {"train_data_path": path, "validation_data_path": path}
     listwise = {"model__loss": "listwise", "data_loader__keep_groups": True}
@@ -212,8 +212,8 @@ def test_a_listwise_models_probabilities_are_calibrated(settings, tmp_path):
         train("demo", tmp_path / "run", **files, **listwise, **settings)
     )
     for word, truth in [("good", 0.8 / 4.8), ("poor", 0.2 / 15.2)]:
-        results = predictor.predict_many((f"q{n}", f"{word} answer") for n in range(100))
-        assert fmean(x["probabilities"]["1"] for x in results) == pytest.approx(truth, abs=0.02)
+        answer = predictor.predict("why", f"{word} answer")
+        assert answer["probabilities"]["1"] == pytest.approx(truth, abs=0.003)
 
 
 def test_a_gpu_that_does_not_work_is_passed_over(tmp_path, monkeypatch):

@@ -75,10 +75,12 @@ def test_every_shipped_config_trains_saves_predicts_and_exports(
     reader, shipped = predictor.reader, config(name)
     pairs = list(reader.read_labelled_pairs(shipped["validation_data_path"]))
     results = predictor.predict_many(pair[:2] for pair in pairs)
-    if name in ("custom", "fast"):  # Training's loss is from before calibration.
-        predictor.model.decision = replace(predictor.decision, slope=1, offsets=[0, 0])
+    recipe = name.split("/")[0]
+    if recipe in ("custom", "fast"):  # Training's loss is from before calibration.
+        offsets = [0] * len(predictor.model.labels)
+        predictor.model.decision = replace(predictor.decision, slope=1, offsets=offsets)
         results = predictor.predict_many(pair[:2] for pair in pairs)
-    tolerance = 1e-3 if name == "custom" else 1e-5  # It trains on states in half precision.
+    tolerance = 1e-3 if recipe == "custom" else 1e-5  # It trains on states in half precision.
     loss = pointwise
     if shipped["model"].get("loss", None) == "listwise":
         loss = partial(listwise, slope=predictor.model.decision.slope)

@@ -64,10 +64,13 @@ def test_under_autocast_an_lstm_is_near_float32_but_not_equal():
         assert 0 < (x - y).norm() / y.norm() < 0.02
 
 
-@given(st.tuples(st.integers(1, 300), st.integers(1, 40), st.integers(1, 70)), st.booleans())
+@given(
+    st.tuples(st.integers(1, 300), st.integers(0, 40) | st.integers(500, 700), st.integers(1, 70)),
+    st.booleans(),
+)
 def test_a_product_in_strips_equals_torchs_in_any_layout(sizes, turned):
     rows, inner, columns = sizes
     left = torch.randn(inner, rows).t() if turned else torch.randn(rows, inner)
     right = torch.randn(inner, columns + 3)[:, 3:] if turned else torch.randn(columns, inner).t()
     out = multiply_in_strips(left, right, torch.empty(rows, columns))
-    assert_close(out, left @ right, rtol=0, atol=1e-4)
+    assert_close(out, (left.double() @ right.double()).float(), rtol=1e-5, atol=1e-4)

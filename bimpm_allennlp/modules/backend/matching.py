@@ -28,7 +28,7 @@ _CODES: dict[Any, int] = {
 
 
 def fused_matching(definition: Forward, layer: Any, *sides: Tensor) -> Tensor:
-    blocks = []
+    blocks: list[Tensor] = []
     for kernel, neighbours in groupby(layer, _kernel_for):
         run = list(neighbours)
         blocks += kernel(run, sides) if kernel else [definition(layer, *sides, run)]

@@ -1,0 +1,1 @@
+(import '../custom.jsonnet') + (import '../parts/data.libsonnet').quora

@@ -1,0 +1,1 @@
+(import '../fast.jsonnet') + (import '../parts/data.libsonnet').trecqa
