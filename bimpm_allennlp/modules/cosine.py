@@ -69,7 +69,11 @@ class MultiPerspectiveCosine(nn.Module):
 
     def squared_weights(self) -> Tensor:
         """W², with a row of ones for the plain cosine: (directions, l, size)."""
-        squared = self.weights * self.weights
+        return self.squared(self.weights)
+
+    def squared(self, weights: Tensor) -> Tensor:
+        """The same of any weights of that shape, or of a stack of them."""
+        squared = weights * weights
         return nn.functional.pad(squared, (0, 0, 0, 1), value=1.0) if self.num_plain else squared
 
     def _weights_for(self, u: Tensor, v: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Optional
 
 import torch
@@ -23,9 +23,8 @@ class OneWayMatcher(nn.ModuleList):
         super().__init__(strategies)
         self.directions = directions
 
-    @with_kernel(fused_matching)
     def forward(
-        self, p: Tensor, p_mask: Tensor, q: Tensor, q_mask: Tensor, only: Optional[list] = None
+        self, p: Tensor, p_mask: Tensor, q: Tensor, q_mask: Tensor, only: Optional[Sequence] = None
     ) -> Tensor:
         pair = Comparison(*self._by_direction(p, p_mask), *self._by_direction(q, q_mask))
         halves = [half for strategy in only or self for half in strategy(pair).unbind()]
@@ -114,13 +113,16 @@ class BilateralMatcher(nn.Module, FromParams):
             )
         first, second = self._checked(p, p_mask), self._checked(q, q_mask)
         with torch.autocast(p.device.type, enabled=False):
-            return self._describe("p", first, second), self._describe("q", second, first)
+            described = dict(zip(self.sides, self._describe(*first, *second), strict=True))
+        return described.get("p"), described.get("q")
 
     def strategies_of(self, side: str) -> OneWayMatcher:
         return self.strategies["shared" if self.share_sides else side]
 
-    def _describe(self, side: str, own: Side, other: Side) -> Optional[Tensor]:
-        return self.strategies_of(side)(*own, *other) if side in self.sides else None
+    @with_kernel(fused_matching)
+    def _describe(self, p: Tensor, p_mask: Tensor, q: Tensor, q_mask: Tensor) -> tuple[Tensor, ...]:
+        orders = {"p": (p, p_mask, q, q_mask), "q": (q, q_mask, p, p_mask)}
+        return tuple(self.strategies_of(side)(*orders[side]) for side in self.sides)
 
     def _checked(self, vectors: Tensor, mask: Tensor) -> Side:
         if not torch.jit.is_tracing() and vectors.shape != (*mask.shape, self._input_dim):

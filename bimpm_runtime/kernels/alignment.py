@@ -7,7 +7,7 @@ import numpy as np
 from bimpm_runtime.kernels.attention import add_similarity_gradients, similarities
 from bimpm_runtime.kernels.compiler import helper, in_place, inlined, kernel
 from bimpm_runtime.kernels.lanes import LANES, if_greater, load, load_part, store
-from bimpm_runtime.kernels.matching import Sides, put_gradients
+from bimpm_runtime.kernels.matching import Sides, add_gradients
 from bimpm_runtime.kernels.matmul import (
     add_products,
     multiply_into,
@@ -98,9 +98,9 @@ def align_backward(
     threads: Threads, sides: Sides, layer: Alignment, d_totals: Array, gradients: tuple
 ) -> None:
     """
-    `d_totals` is the gradient before the ReLU, (rows, directions, hidden). The `gradients` are each
-    part's share of those of the sharpness and of the weights, and those of P and Q, (rows, width),
-    unless they have no rows.
+    `d_totals` is the gradient before the ReLU, (rows, directions, hidden). It adds to each
+    part's share of the `gradients` of the sharpness and of the weights, and to those of P and Q,
+    (rows, width), unless they have no rows.
     """
     in_parts(threads, _align_backward, (sides, layer, d_totals, gradients))
 
@@ -131,7 +131,7 @@ def _align_backward(
             multiply_into(shares.T, d_match, d_v, len(d_v), True)
             factors = np.full(len(d_u), layer.sharpness / directions, np.float32)
             add_similarity_gradients(u[d], v[d], a[d], d_scores, factors, d_u, d_v)
-            put_gradients(sides, b, d, (d_u, d_v), (d_p, d_q))
+            add_gradients(sides, b, d, (d_u, d_v), (d_p, d_q))
 
 
 @helper

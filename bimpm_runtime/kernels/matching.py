@@ -13,9 +13,10 @@ from bimpm_runtime.kernels.attention import (
     attention_shares,
     similarities,
 )
-from bimpm_runtime.kernels.compiler import helper, kernel
+from bimpm_runtime.kernels.compiler import helper, in_place, kernel
 from bimpm_runtime.kernels.cosines import COSINES, match_mean, match_rows, match_rows_backward
-from bimpm_runtime.kernels.matmul import multiply_into, padded_empty, padded_zeros, product
+from bimpm_runtime.kernels.lanes import LANES, load, load_part, store_part
+from bimpm_runtime.kernels.matmul import multiply_into, padded_zeros, product
 from bimpm_runtime.kernels.max_pooling import match_best, match_best_backward
 from bimpm_runtime.kernels.sentences import Sentences, of_sentence, put, take
 from bimpm_runtime.kernels.threads import Threads, in_parts
@@ -38,18 +39,35 @@ class Strategies(NamedTuple):
     weights: Array  # W² for each strategy and direction, padded; transposed for `describe`
     num_features: int  # that each gives for a direction
     column: int  # of the first feature
-    # With shared weights, max-pooling finds Q's features too. They go to these rows, if any.
-    rows_of_q: Array = np.empty(0, np.intp)
+
+
+def describe_ways(
+    threads: Threads,
+    ways: list[Sides],
+    runs: list[Strategies],
+    features: Array,
+    saved: Array,
+    learns: bool,
+) -> None:
+    """
+    P against Q and perhaps Q against P, each by its own run of strategies or by a shared one.
+
+    `saved` is what each way keeps of the work. It has room for each pair and direction if a
+    gradient is to come, and otherwise for each part.
+    """
+    if len(ways) > len(runs) and runs[0].codes.tolist() == [MAX_POOLING]:
+        # The same cosines serve both ways.
+        describe(threads, ways[0], runs[0], (features, saved, ways[1].feature_rows), learns)
+        return
+    for way, sides in enumerate(ways):
+        outputs = features, saved[way : way + 1], sides.feature_rows
+        describe(threads, sides, runs[way % len(runs)], outputs, learns)
 
 
 @kernel
 def describe(
     threads: Threads, sides: Sides, strategies: Strategies, outputs: tuple, learns: bool
 ) -> None:
-    """
-    The `outputs` are the features, and what is saved of the work. That has room for each pair and
-    direction if a gradient is to come, and otherwise for each part.
-    """
     in_parts(threads, _describe, (sides, strategies, outputs, learns))
 
 
@@ -57,28 +75,29 @@ def describe(
 def _describe(
     part: int, parts: int, sides: Sides, strategies: Strategies, outputs: tuple, learns: bool
 ) -> None:
-    (codes, columns, count, column, rows_of_q), (features, all_saved) = strategies, outputs
+    (codes, columns, count, column), (features, all_saved, rows_of_q) = strategies, outputs
     batch, directions = len(sides.p_sentences.lengths), sides.p.shape[1]
     for task in range(part, batch * directions, parts):
         d, b = divmod(task, batch)
         if sides.q_sentences.lengths[b] == 0:
             continue
         u, v, a = _take_pair(sides, b, d, codes)
-        saved = all_saved[task if learns else part]
+        room, both_ways = task if learns else part, len(all_saved) == 2 and len(u) > 0
         places = of_sentence(sides.feature_rows, sides.p_sentences, b)
         for s, code in enumerate(codes):
-            first = column + (s * directions + d) * count
+            first, saved = column + (s * directions + d) * count, all_saved[0, room, s]
             if code == MAX_POOLING:
-                q_places = of_sentence(rows_of_q, sides.q_sentences, b)
-                of_v = padded_empty(len(q_places), count)
-                match_best(u, v, columns[s, d], saved[s], of_v)
-                put(features, q_places, first, of_v, count)
+                of_v = all_saved[-1, room, s]
+                match_best(u, v, columns[s, d], saved, of_v, both_ways)
+                if both_ways:
+                    q_places = of_sentence(rows_of_q, sides.q_sentences, b)
+                    put(features, q_places, first, of_v[COSINES], count)
             elif code == MEAN_POOLING:
-                match_mean(u, v, columns[s, d], saved[s])
+                match_mean(u, v, columns[s, d], saved)
             else:
                 attended = product(attention_shares(code, a, len(v), d == 1), v)
-                match_rows(u, attended, columns[s, d], saved[s])
-            put(features, places, first, saved[s, COSINES], count)
+                match_rows(u, attended, columns[s, d], saved)
+            put(features, places, first, saved[COSINES], count)
 
 
 @helper
@@ -97,8 +116,8 @@ def describe_backward(
 ) -> None:
     """
     The `inputs` are the features' gradient, (rows, strategies * directions, l), and what was saved.
-    Fills the `gradients` of P and Q, (rows, width), unless they have no rows, and each part's
-    share of that of the weights.
+    Adds to the `gradients` of P and Q, (rows, width), unless they have no rows, and to each
+    part's share of that of the weights.
     """
     in_parts(threads, _describe_backward, (sides, strategies, inputs, gradients))
 
@@ -131,11 +150,14 @@ def _describe_backward(
             if code == ATTENTIVE and wanted:
                 add_attention_gradients(u, v, size, a, d_attended, d_u, d_v)
         if wanted:
-            put_gradients(sides, b, d, (d_u, d_v), (d_p, d_q))
+            add_gradients(sides, b, d, (d_u, d_v), (d_p, d_q))
 
 
-@helper
-def put_gradients(sides: Sides, b: int, d: int, of_pair: tuple, of_batch: tuple) -> None:
+@in_place
+def add_gradients(sides: Sides, b: int, d: int, of_pair: tuple, of_batch: tuple) -> None:
     size = sides.p.shape[2]
     for n, sentences in enumerate((sides.p_sentences, sides.q_sentences)):
-        put(of_batch[n], of_sentence(sentences.places, sentences, b), d * size, of_pair[n], size)
+        for r, place in enumerate(of_sentence(sentences.places, sentences, b)):
+            row = of_batch[n][place, d * size : (d + 1) * size]
+            for h in range(0, size, LANES):
+                store_part(row, (h,), load_part(row, (h,)) + load(of_pair[n], (r, h)))

@@ -19,16 +19,18 @@ _BLOCK = 24  # pairs of tokens at a time, so that their products stay in the fir
 
 
 @helper
-def match_best(u: Array, v: Array, columns: Array, saved: Array, of_v: Array) -> None:
-    """The maximum over j of f(uᵢ, vⱼ)ₖ. If `of_v` has rows, they get the maximum over i."""
+def match_best(
+    u: Array, v: Array, columns: Array, saved: Array, of_v: Array, both_ways: bool
+) -> None:
+    """The maximum over j of f(uᵢ, vⱼ)ₖ. `both_ways`, it saves that over i in `of_v` too."""
     save_scales(u, v, False, columns, saved)
     size, width = columns.shape
-    for i in range(len(u)):
-        for k in range(0, width, LANES):
-            store(saved, (COSINES, i, k), filled(-np.inf))
-            store(saved, (WINNERS, i, k), filled(0))
+    _start(saved, len(u))
+    if both_ways:
+        _start(of_v, len(v))
+        _copy_rows(saved[V_SCALES], of_v[U_SCALES], len(v))
+        _copy_rows(saved[U_SCALES], of_v[V_SCALES], len(u))
 
-    of_v.fill(-np.inf if len(u) else 0)
     products = padded_empty(_BLOCK, size)
     dots, tokens = padded_empty(_BLOCK, width), np.empty((_BLOCK, 2), np.intp)
     count = 0
@@ -40,14 +42,31 @@ def match_best(u: Array, v: Array, columns: Array, saved: Array, of_v: Array) ->
             count += 1
             if count == _BLOCK or (i == len(u) - 1 and j == len(v) - 1):
                 multiply_into(products, columns, dots, count, False)
-                _keep_winners(dots, tokens, count, saved, of_v)
+                _keep_winners(dots, tokens[:count], 0, saved)
+                if both_ways:
+                    _keep_winners(dots, tokens[:count], 1, of_v)
                 count = 0
 
 
 @in_place
-def _keep_winners(dots: Array, tokens: Array, count: int, saved: Array, of_v: Array) -> None:
+def _start(saved: Array, count: int) -> None:
+    for i in range(count):
+        for k in range(0, saved.shape[2], LANES):
+            store(saved, (COSINES, i, k), filled(-np.inf))
+            store(saved, (WINNERS, i, k), filled(0))
+
+
+@in_place
+def _copy_rows(source: Array, target: Array, count: int) -> None:
     for r in range(count):
-        i, j = tokens[r, 0], tokens[r, 1]
+        for k in range(0, source.shape[1], LANES):
+            store(target, (r, k), load(source, (r, k)))
+
+
+@in_place
+def _keep_winners(dots: Array, tokens: Array, way: int, saved: Array) -> None:
+    for r in range(len(tokens)):
+        i, j = tokens[r, way], tokens[r, 1 - way]
         for k in range(0, dots.shape[1], LANES):
             scale = load(saved, (U_SCALES, i, k)) * load(saved, (V_SCALES, j, k))
             cosine, best = load(dots, (r, k)) * scale, load(saved, (COSINES, i, k))
@@ -55,9 +74,6 @@ def _keep_winners(dots: Array, tokens: Array, count: int, saved: Array, of_v: Ar
             store(saved, (WINNERS, i, k), winner)
             # A NaN wins no comparison, but must not be hidden.
             store(saved, (COSINES, i, k), if_greater(cosine, best, cosine, best) + 0 * cosine)
-            if len(of_v):
-                best = load(of_v, (j, k))
-                store(of_v, (j, k), if_greater(cosine, best, cosine, best) + 0 * cosine)
 
 
 @helper

@@ -7,7 +7,7 @@ import numpy as np
 from bimpm_runtime.kernels.alignment import Alignment, align
 from bimpm_runtime.kernels.attention import STRATEGIES
 from bimpm_runtime.kernels.cosines import SAVED
-from bimpm_runtime.kernels.matching import Sides, Strategies, describe
+from bimpm_runtime.kernels.matching import Sides, Strategies, describe_ways
 from bimpm_runtime.kernels.matmul import padded
 from bimpm_runtime.kernels.sentences import Sentences, in_turn
 from bimpm_runtime.kernels.threads import THIS_THREAD
@@ -30,12 +30,9 @@ class Cosines(Part):
         self._columns = padded(self.squared_weights.transpose(0, 1, 3, 2))
 
     def fill(self, ways: list[Sides], longest: int, features: Array, column: int) -> None:
-        shape = 1, len(self._codes), len(SAVED), longest, self._columns.shape[3]
+        shape = len(ways), 1, len(self._codes), len(SAVED), longest, self._columns.shape[3]
         run = Strategies(self._codes, self._columns, self._count, column)
-        if len(ways) == 2 and self.names == ["max_pooling"]:
-            ways, run = ways[:1], run._replace(rows_of_q=ways[1].feature_rows)
-        for sides in ways:
-            describe(THIS_THREAD, sides, run, (features, np.empty(shape, np.float32)), False)
+        describe_ways(THIS_THREAD, ways, [run], features, np.empty(shape, np.float32), False)
 
 
 @dataclass(eq=False)

@@ -32,18 +32,20 @@ def test_both_sides_follow_the_formula_beside_a_fused_strategy(directions):
         assert not features[~mask].any()
 
 
+@pytest.mark.parametrize("sharing", [{}, {"share_sides": True}, {"sides": "hypothesis"}])
 @pytest.mark.parametrize("directions", [1, 2])
 @pytest.mark.parametrize("learners", [(), (0,), (1,), (0, 1)])
-def test_gradients_equal_plain_torchs_whichever_side_is_frozen(directions, learners):
-    names = [*PAPER_STRATEGIES, "soft_alignment"]
-    matcher = BilateralMatcher(38, 3, directions == 2, names, share_sides=True)
+def test_gradients_equal_plain_torchs_whichever_side_is_frozen(directions, learners, sharing):
+    # Max-pooling with no neighbour in its kernel finds both sides' features at once.
+    names = [*PAPER_STRATEGIES, "soft_alignment", "max_pooling", "mean_pooling"]
+    matcher = BilateralMatcher(38, 3, directions == 2, names, **sharing)
     p, q = (torch.randn(5, n, 38, requires_grad=side in learners) for side, n in enumerate((4, 19)))
     masks = torch.rand(5, 4) < 0.8, torch.rand(5, 19) < 0.8
     masks[0][0] = masks[1][1] = False
     inputs = [x for x in (p, q, *matcher.parameters()) if x.requires_grad]
 
     def gradients():
-        features = torch.cat(matcher(p, masks[0], q, masks[1]), dim=1)
+        features = torch.cat([x for x in matcher(p, masks[0], q, masks[1]) if x is not None], dim=1)
         return features, torch.autograd.grad(features.sin().sum(), inputs)
 
     with plain_torch():

@@ -1,46 +1,55 @@
 """Soft alignment in a kernel, which skips padding."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from bimpm_allennlp.modules.backend.sides import as_sides, gradients_of_sides
+from bimpm_allennlp.modules.backend.sides import Ways, shares_of, total_of
 from bimpm_allennlp.modules.backend.threads import run_in_parts
 from bimpm_runtime.kernels.alignment import Alignment, align, align_backward
 from bimpm_runtime.kernels.matmul import padded
 
 
-def align_in_kernel(strategy: Any, sides: tuple[Tensor, ...]) -> Tensor:
-    weights = strategy.log_sharpness.exp(), *strategy.dense_layers()
-    return _SoftAlignment.apply(*(x.float() for x in weights), *sides)
+def alignment_features(owners: Sequence[Any], ways: Ways, p: Tensor, q: Tensor) -> Sequence[Tensor]:
+    """`owners` has a `SoftAlignment` for each way, or one that they share."""
+    by_owner = ((x.log_sharpness.exp(), *x.dense_layers()) for x in owners)
+    weights = (torch.stack(x).float() for x in zip(*by_owner, strict=True))
+    return _SoftAlignment.apply(ways, p, q, *weights)
 
 
 class _SoftAlignment(torch.autograd.Function):
-    """`weights` is (directions, 3, hidden, size). `sides` is P, its mask, Q, its mask."""
+    """`weights` is (owners, directions, 3, hidden, size)."""
 
     @staticmethod
-    def forward(ctx: Any, sharpness: Tensor, weights: Tensor, bias: Tensor, *sides: Tensor) -> Any:
-        columns = padded(weights.detach().transpose(2, 3).numpy())
-        layer = Alignment(sharpness.item(), columns, bias.detach().numpy())
-        features = sides[0].new_zeros(*sides[1].shape, bias.numel())
-        arguments = as_sides(sides, len(bias)), layer, features.flatten(0, 1), 0
-        run_in_parts(align, torch.get_num_threads(), *arguments)
-        ctx.layer = layer
-        ctx.save_for_backward(weights, features > 0, *sides)
+    def forward(
+        ctx: Any, ways: Ways, p: Tensor, q: Tensor, sharpness: Tensor, weights: Tensor, bias: Tensor
+    ) -> Any:
+        columns = padded(weights.detach().transpose(3, 4).numpy())
+        layers = list(map(Alignment, sharpness.tolist(), columns, bias.detach().numpy()))
+        rows, features = ways.new_features(p, bias[0].numel())
+        for way, sides in enumerate(ways.sides(p, q)):
+            run_in_parts(align, torch.get_num_threads(), sides, layers[way % len(layers)], rows, 0)
+        ctx.ways, ctx.layers = ways, layers
+        ctx.save_for_backward(p, q, weights, *(x > 0 for x in features))
         return features
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_features: Tensor) -> tuple:
-        weights, is_active, *sides = ctx.saved_tensors
-        (directions, _, hidden, size), threads = weights.shape, torch.get_num_threads()
-        layer = ctx.layer._replace(weights=padded(weights.detach().numpy()))
-        d_totals = (d_features * is_active).contiguous().view(-1, directions, hidden)
-        d_sharpness = weights.new_zeros(threads)
-        d_weights = weights.new_zeros(threads, *layer.weights.shape)
-        d_sides, d_rows = gradients_of_sides(sides, ctx.needs_input_grad[3:])
-        arguments = as_sides(sides, directions), layer, d_totals, (d_sharpness, d_weights, *d_rows)
-        run_in_parts(align_backward, threads, *arguments)
-        return d_sharpness.sum(), d_weights.sum(0)[..., :size], d_totals.sum(0), *d_sides
+    def backward(ctx: Any, *d_features: Tensor) -> tuple:
+        p, q, weights, *are_active = ctx.saved_tensors
+        (owners, directions, _, hidden, size), threads = weights.shape, torch.get_num_threads()
+        rows = padded(weights.detach().numpy())
+        d_texts, d_rows = ctx.ways.new_gradients(p, q, any(ctx.needs_input_grad[1:3]))
+        d_sharpness, d_bias = p.new_zeros(owners, threads), p.new_zeros(owners, directions, hidden)
+        d_weights = shares_of(rows, threads)
+        for way, sides in enumerate(ctx.ways.sides(p, q)):
+            owner = way % owners
+            d_totals = (d_features[way] * are_active[way]).contiguous().view(-1, directions, hidden)
+            d_bias[owner] += d_totals.sum(0)
+            layer = ctx.layers[owner]._replace(weights=rows[owner])
+            gradients = d_sharpness[owner], d_weights[owner], *d_rows[way]
+            run_in_parts(align_backward, threads, sides, layer, d_totals, gradients)
+        return None, *d_texts, d_sharpness.sum(1), total_of(d_weights, size), d_bias

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import stateless
 
-Forward = Callable[..., Tensor]
+Forward = Callable[..., Any]  # gives a tensor, or a tuple of them
 _enabled = ContextVar("kernels_enabled", default=True)
 # Python 3.10 has torch 1.12, which is older than `torch.compiler` and `torch.func`.
 _is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
@@ -43,17 +43,24 @@ def with_kernel(kernel: Forward, has_second_derivative: bool = False) -> Callabl
 
     def decorate(definition: Forward) -> Forward:
         @functools.wraps(definition)
-        def forward(layer: nn.Module, *arguments: Any) -> Tensor:
+        def forward(layer: nn.Module, *arguments: Any) -> Any:
             if not _kernels_suit(arguments):
                 return definition(layer, *arguments)
             result = kernel(definition, layer, *arguments)
-            if has_second_derivative or not result.requires_grad:
+            results = _tensors_of(result)
+            if has_second_derivative or not any(x.requires_grad for x in results):
                 return result
-            return _SecondDerivative.apply(layer, result, *arguments, *layer.parameters())
+            inputs = *arguments, *layer.parameters()
+            passed = _SecondDerivative.apply(layer, len(results), *results, *inputs)
+            return passed if isinstance(result, tuple) else passed[0]
 
         return forward
 
     return decorate
+
+
+def _tensors_of(result: Any) -> list[Tensor]:
+    return [x for x in result if x is not None] if isinstance(result, tuple) else [result]
 
 
 def _kernels_suit(arguments: tuple) -> bool:
@@ -67,16 +74,16 @@ class _SecondDerivative(torch.autograd.Function):
     """Passes a gradient on to the kernel, unless it is itself to be differentiated."""
 
     @staticmethod
-    def forward(ctx: Any, layer: nn.Module, result: Tensor, *inputs: Any) -> Tensor:
-        ctx.layer = layer
+    def forward(ctx: Any, layer: nn.Module, count: int, *given: Any) -> tuple[Tensor, ...]:
+        ctx.layer, results, inputs = layer, given[:count], given[count:]
         ctx.settings = [None if isinstance(x, Tensor) else x for x in inputs]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in inputs))
-        return result.detach()
+        return tuple(x.detach() for x in results)
 
     @staticmethod
-    def backward(ctx: Any, d_result: Tensor) -> tuple:
+    def backward(ctx: Any, *d_results: Tensor) -> tuple:
         if not torch.is_grad_enabled():
-            return None, d_result, *[None] * len(ctx.settings)
+            return None, None, *d_results, *[None] * len(ctx.settings)
         # Through fresh views, so that an input made from another one is not counted twice.
         saved = zip(ctx.saved_tensors, ctx.settings, strict=True)
         inputs = [setting if x is None else x.view_as(x) for x, setting in saved]
@@ -84,9 +91,15 @@ class _SecondDerivative(torch.autograd.Function):
         count = len(inputs) - len(names)
         weights = dict(zip(names, inputs[count:], strict=True))
         with plain_torch():
-            result = _call_with_weights(ctx.layer, weights, tuple(inputs[:count]))
-        needed = ctx.needs_input_grad[2:]
+            results = _tensors_of(_call_with_weights(ctx.layer, weights, tuple(inputs[:count])))
+        needed = ctx.needs_input_grad[-len(inputs) :]
         wanted = [x for x, is_needed in zip(inputs, needed, strict=True) if is_needed]
-        found = torch.autograd.grad(result, wanted, d_result, create_graph=True, allow_unused=True)
-        gradients = iter(found)
-        return None, None, *(next(gradients) if is_needed else None for is_needed in needed)
+        outputs, d_outputs = zip(
+            *((x, d_x) for x, d_x in zip(results, d_results, strict=True) if x.requires_grad),
+            strict=True,
+        )
+        found = torch.autograd.grad(
+            outputs, wanted, d_outputs, create_graph=True, allow_unused=True
+        )
+        gradients, not_inputs = iter(found), [None] * (2 + len(results))
+        return *not_inputs, *(next(gradients) if is_needed else None for is_needed in needed)
