@@ -18,7 +18,7 @@ def _given(request: Request) -> dict[str, Any]:
     if request.cells is not None:
         return {name: cell for name, cell in request.cells.items() if name != "candidates"}
     fields = request._asdict()  # This format has no columns of its own.
-    return {x: fields[x] for x in (*TEXTS, "label", "group") if fields.get(x) is not None}
+    return {x: fields[x] for x in ("id", *TEXTS, "label", "group") if fields.get(x) is not None}
 
 
 def _added(request: Request, answer: Answer) -> Iterator[dict[str, Any]]:

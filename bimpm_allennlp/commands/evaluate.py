@@ -103,7 +103,12 @@ def _write_predictions(model: Any, loader: Any, output: Any) -> None:
     reader, path = loader.reader, file_of(loader.data_path)
     answered: Any = PairPredictor(model, reader).answer_each(reader.read_pairs(path), path)
     if separator_of(str(output)):
-        return write_rows((row for x in answered for row in rows_of(*x)), str(output), ())
+        rows = (
+            ({"line": pair.line, **given}, added)
+            for pair, result in answered
+            for given, added in rows_of(pair, result)
+        )
+        return write_rows(rows, str(output), ())
     with writing(output) as file:
         for pair, result in answered:
             print(json.dumps({"line": pair.line, **result, "gold_label": pair.label}), file=file)

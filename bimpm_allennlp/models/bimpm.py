@@ -43,6 +43,8 @@ class BiMPM(PairClassifier):
         it, the matchers see in training what they will see in use.
     """
 
+    stacks_texts = True
+
     def __init__(
         self,
         vocab: Vocabulary,

@@ -54,7 +54,7 @@ class BiMPMFromCosine(BiMPM):
     @contextmanager
     def training_on(self, batches: Iterable[dict[str, Any]]) -> Iterator[None]:
         texts = batches.batches_of_texts() if isinstance(batches, PairLoader) else ()
-        with getattr(self.embedder, "caching", nullcontext)(texts):
+        with self.embedder.caching(texts) if hasattr(self.embedder, "caching") else nullcontext():
             if not self.line.weight.any():  # Otherwise, this is a warm start.
                 self._fit_line(*self._cosines_and_targets(batches))
             yield

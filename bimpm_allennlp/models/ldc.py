@@ -25,6 +25,8 @@ class LexicalDecomposition(PairClassifier):
     which for a CNN is the same as two channels.
     """
 
+    stacks_texts = True
+
     def __init__(
         self,
         vocab: Vocabulary,

@@ -16,7 +16,7 @@ from torch import Tensor
 from bimpm_allennlp.losses import Loss, PointwiseLoss, ScoredBatch
 from bimpm_allennlp.metrics.scoreboard import Scoreboard
 from bimpm_allennlp.models.warm_start import prepare_warm_start
-from bimpm_allennlp.modules.stacking import are_stackable, stacked_texts, unstacked
+from bimpm_allennlp.modules.stacking import are_stackable, stacked_texts, suits_stacking, unstacked
 from bimpm_runtime.decision import Blend, Decision
 from bimpm_runtime.encoded import Encoded
 from bimpm_runtime.errors import InputError
@@ -45,6 +45,8 @@ class PairClassifier(Model):
     """
 
     default_predictor = "bimpm_allennlp.PairPredictor"
+    # Whether training may give `encode` the premises and the hypotheses as one batch.
+    stacks_texts = False
 
     def __init__(
         self,
@@ -113,7 +115,7 @@ class PairClassifier(Model):
 
     def _encode_both(self, p: TextFieldTensors, q: TextFieldTensors) -> Sequence[Encoded]:
         """Together only in training: AllenNLP's interpreters expect the embedder to run twice."""
-        if self.training and getattr(getattr(self, "embedder", None), "takes_any_padding", False):
+        if self.training and self.stacks_texts and suits_stacking(self.embedder):
             masks = get_text_field_mask(p), get_text_field_mask(q)
             if are_stackable(*masks):
                 return unstacked(self.encode(stacked_texts(p, q)), [x.shape[1] for x in masks])

@@ -27,6 +27,8 @@ class SentenceVectorModel(PairClassifier):
     Registered as a `Model` named "bimpm_sentence_vectors".
     """
 
+    stacks_texts = True
+
     def __init__(
         self,
         vocab: Vocabulary,

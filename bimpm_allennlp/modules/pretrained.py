@@ -121,8 +121,6 @@ class PieceVectors(TextFieldEmbedder):
     Registered as a `TextFieldEmbedder` named "bimpm_piece_vectors".
     """
 
-    takes_any_padding = True
-
     def __init__(self, model_name: str, size: int = 128, load_weights: bool = True) -> None:
         super().__init__()
         if load_weights:

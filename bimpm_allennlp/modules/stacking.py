@@ -7,9 +7,16 @@ from allennlp.data import TextFieldTensors
 from torch import Tensor, nn
 
 from bimpm_allennlp.modules.backend.choice import makes_a_graph
+from bimpm_allennlp.modules.pretrained import PieceVectors
+from bimpm_allennlp.modules.word_embedder import WordEmbedder
 from bimpm_runtime.encoded import Encoded
 
 _MOST_LOPSIDED = 3  # Beyond this ratio of lengths, the padding costs more than stacking saves.
+
+
+def suits_stacking(embedder: object) -> bool:
+    """These are given ids that are padded with zeros, and spend little on padding."""
+    return isinstance(embedder, WordEmbedder | PieceVectors)
 
 
 def are_stackable(first: Tensor, second: Tensor) -> bool:
@@ -42,7 +49,7 @@ def unstacked(both: Encoded, lengths: list[int]) -> list[Encoded]:
     """The two batches again, each with its own number of tokens."""
 
     def halves(layer: Tensor) -> list[Tensor]:
-        by_token = layer is both.mask or (layer.dim() > 2 and layer.shape[1] == max(lengths))
+        by_token = (layer.dim() > 2 or layer.dtype == torch.bool) and layer.shape[1] == max(lengths)
         parts = zip(layer.chunk(2), lengths, strict=True)
         return [half[:, :length] if by_token else half for half, length in parts]
 

@@ -41,8 +41,6 @@ class WordEmbedder(TextFieldEmbedder):
     lower_case : Gives all the cases of a word one vector, even if the file has several.
     """
 
-    takes_any_padding = True
-
     def __init__(
         self,
         vocab: Vocabulary,

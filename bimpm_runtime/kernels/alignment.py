@@ -99,7 +99,7 @@ def align_backward(
 ) -> None:
     """
     `d_totals` is the gradient before the ReLU, (rows, directions, hidden). It adds to each
-    part's share of the `gradients` of the sharpness and of the weights, and to those of P and Q,
+    part's sum of the `gradients` of the sharpness and of the weights, and to those of P and Q,
     (rows, width), unless they have no rows.
     """
     in_parts(threads, _align_backward, (sides, layer, d_totals, gradients))

@@ -84,7 +84,10 @@ def match_rows_backward(
 def add_sum_gradients(
     u: Array, v: Array, paired: bool, rows: Array, d_sums: Array, gradients: tuple
 ) -> None:
-    """Adds to the `gradients` of `u`, `v` and `rows`, from that of what `save_scales` returns."""
+    """
+    Adds to the `gradients` of `u`, `v` and `rows`, from that of what `save_scales` returns. The
+    first two have no rows if they are not wanted.
+    """
     d_u, d_v, d_rows = gradients
     multiply_into(d_sums.T, _terms(u, v, paired), d_rows, len(rows), True)
     if not len(d_u):

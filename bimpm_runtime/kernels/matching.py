@@ -68,6 +68,7 @@ def describe_ways(
 def describe(
     threads: Threads, sides: Sides, strategies: Strategies, outputs: tuple, learns: bool
 ) -> None:
+    """The `outputs` are the features, `saved` for one way or for both, and the second's rows."""
     in_parts(threads, _describe, (sides, strategies, outputs, learns))
 
 
@@ -87,7 +88,7 @@ def _describe(
         for s, code in enumerate(codes):
             first, saved = column + (s * directions + d) * count, all_saved[0, room, s]
             if code == MAX_POOLING:
-                of_v = all_saved[-1, room, s]
+                of_v = all_saved[-1, room, s]  # For one way, it is left alone.
                 match_best(u, v, columns[s, d], saved, of_v, both_ways)
                 if both_ways:
                     q_places = of_sentence(rows_of_q, sides.q_sentences, b)

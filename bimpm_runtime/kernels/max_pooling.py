@@ -80,7 +80,7 @@ def _keep_winners(dots: Array, tokens: Array, way: int, saved: Array) -> None:
 def match_best_backward(
     u: Array, v: Array, rows: Array, saved: Array, d_cosines: Array, gradients: tuple
 ) -> None:
-    """Adds to the `gradients` of `u`, `v` and `rows`."""
+    """Adds to the `gradients` of `u`, `v` and `rows`, as `add_sum_gradients` does."""
     d_squares = padded_zeros(len(u) + len(v), len(rows))
     _follow_winners(u, v, rows, saved, d_cosines, d_squares, gradients)
     add_sum_gradients(u, v, False, rows, d_squares, gradients)

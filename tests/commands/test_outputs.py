@@ -109,6 +109,9 @@ def test_evaluate_writes_a_table_under_a_tables_name(folder):
         allennlp("evaluate", "model.tar.gz", "data.tsv", "--predictions-output-file", name)
     table, lines = pandas.read_csv("out.csv", dtype=str), read_json_lines("out.jsonl")
     assert list(table.premise) == list(pandas.read_table("data.tsv", header=None)[1])
+    assert list(zip(table.line, table.id, strict=True)) == [
+        (str(x["line"]), x["id"]) for x in lines
+    ]
     assert list(table.label) == [x["gold_label"] for x in lines]
     assert list(table.predicted_label) == [x["label"] for x in lines]
 

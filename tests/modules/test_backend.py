@@ -45,6 +45,30 @@ def test_a_kernels_result_can_be_changed_in_place():
     assert_close(torch.autograd.grad(features.mul_(2).sum(), p)[0], 2 * before)
 
 
+@pytest.mark.parametrize("strategies", [None, ["soft_alignment"]])
+def test_each_sides_result_can_be_changed_in_place(strategies):
+    matcher, p = (
+        BilateralMatcher(6, 2, strategies=strategies),
+        torch.randn(2, 3, 6).requires_grad_(),
+    )
+
+    def gradient(relu):
+        sides = matcher(p, MASK, p.flip(0), MASK)
+        return torch.autograd.grad(sum(relu(side).square().sum() for side in sides), p)
+
+    assert_close(gradient(torch.relu_), gradient(torch.relu))
+
+
+def test_a_hook_counts_once_in_a_gradient_that_is_to_be_differentiated():
+    lstm, matcher = LstmEncoder(6, 3), BilateralMatcher(6, 2)
+    lstm.layers[0].register_forward_hook(lambda *call: 2 * call[2])
+    matcher.register_forward_hook(lambda *call: 3 * torch.cat(call[2]))
+    p, q = torch.randn(2, 3, 6, requires_grad=True), torch.randn(2, 3, 6)
+    total = matcher(lstm(p, MASK), MASK, q, MASK).sum()
+    expected = torch.autograd.grad(total, p, retain_graph=True)
+    assert_close(torch.autograd.grad(total, p, create_graph=True), expected, rtol=1e-3, atol=1e-3)
+
+
 @pytest.mark.parametrize("with_openmp", [True, False])
 def test_kernels_run_from_many_threads_and_never_start_numbas(with_openmp, monkeypatch):
     if not with_openmp:

@@ -37,8 +37,8 @@ def makes_a_graph() -> bool:
 
 def with_kernel(kernel: Forward, has_second_derivative: bool = False) -> Callable[[Forward], Any]:
     """
-    Decorates a layer's `forward`. For float32 on a CPU, `kernel` is called in its place, with the
-    undecorated `forward` before the same arguments.
+    Decorates a layer's method. For float32 on a CPU, `kernel` is called in its place, with the
+    undecorated method before the same arguments.
     """
 
     def decorate(definition: Forward) -> Forward:
@@ -51,7 +51,7 @@ def with_kernel(kernel: Forward, has_second_derivative: bool = False) -> Callabl
             if has_second_derivative or not any(x.requires_grad for x in results):
                 return result
             inputs = *arguments, *layer.parameters()
-            passed = _SecondDerivative.apply(layer, len(results), *results, *inputs)
+            passed = _SecondDerivative.apply(layer, definition, len(results), *results, *inputs)
             return passed if isinstance(result, tuple) else passed[0]
 
         return forward
@@ -60,7 +60,7 @@ def with_kernel(kernel: Forward, has_second_derivative: bool = False) -> Callabl
 
 
 def _tensors_of(result: Any) -> list[Tensor]:
-    return [x for x in result if x is not None] if isinstance(result, tuple) else [result]
+    return list(result) if isinstance(result, tuple) else [result]
 
 
 def _kernels_suit(arguments: tuple) -> bool:
@@ -70,12 +70,25 @@ def _kernels_suit(arguments: tuple) -> bool:
     return all(x.device.type == "cpu" and x.dtype in (torch.float32, torch.bool) for x in tensors)
 
 
+class _Definition(nn.Module):
+    """One method of a layer, without the hooks and overrides that have already had their turn."""
+
+    def __init__(self, layer: nn.Module, method: Forward) -> None:
+        super().__init__()
+        self.layer, self.method = layer, method
+
+    def forward(self, *arguments: Any) -> Any:
+        return self.method(self.layer, *arguments)
+
+
 class _SecondDerivative(torch.autograd.Function):
     """Passes a gradient on to the kernel, unless it is itself to be differentiated."""
 
     @staticmethod
-    def forward(ctx: Any, layer: nn.Module, count: int, *given: Any) -> tuple[Tensor, ...]:
-        ctx.layer, results, inputs = layer, given[:count], given[count:]
+    def forward(
+        ctx: Any, layer: nn.Module, definition: Forward, count: int, *given: Any
+    ) -> tuple[Tensor, ...]:
+        ctx.layer, ctx.definition, results, inputs = layer, definition, given[:count], given[count:]
         ctx.settings = [None if isinstance(x, Tensor) else x for x in inputs]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in inputs))
         return tuple(x.detach() for x in results)
@@ -83,15 +96,16 @@ class _SecondDerivative(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *d_results: Tensor) -> tuple:
         if not torch.is_grad_enabled():
-            return None, None, *d_results, *[None] * len(ctx.settings)
+            return None, None, None, *d_results, *[None] * len(ctx.settings)
         # Through fresh views, so that an input made from another one is not counted twice.
         saved = zip(ctx.saved_tensors, ctx.settings, strict=True)
         inputs = [setting if x is None else x.view_as(x) for x, setting in saved]
-        names = [name for name, _ in ctx.layer.named_parameters()]
+        plain = _Definition(ctx.layer, ctx.definition)
+        names = [name for name, _ in plain.named_parameters()]
         count = len(inputs) - len(names)
         weights = dict(zip(names, inputs[count:], strict=True))
         with plain_torch():
-            results = _tensors_of(_call_with_weights(ctx.layer, weights, tuple(inputs[:count])))
+            results = _tensors_of(_call_with_weights(plain, weights, tuple(inputs[:count])))
         needed = ctx.needs_input_grad[-len(inputs) :]
         wanted = [x for x, is_needed in zip(inputs, needed, strict=True) if is_needed]
         outputs, d_outputs = zip(
@@ -101,5 +115,5 @@ class _SecondDerivative(torch.autograd.Function):
         found = torch.autograd.grad(
             outputs, wanted, d_outputs, create_graph=True, allow_unused=True
         )
-        gradients, not_inputs = iter(found), [None] * (2 + len(results))
+        gradients, not_inputs = iter(found), [None] * (3 + len(results))
         return *not_inputs, *(next(gradients) if is_needed else None for is_needed in needed)

@@ -1,6 +1,6 @@
 """Neighbouring strategies of the paper in one kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from bimpm_allennlp.modules import strategies
-from bimpm_allennlp.modules.backend.sides import Ways, shares_of, total_of
 from bimpm_allennlp.modules.backend.threads import run_in_parts
+from bimpm_allennlp.modules.backend.ways import Ways, partial_sums, total_of
 from bimpm_runtime.kernels import attention
 from bimpm_runtime.kernels.cosines import SAVED
 from bimpm_runtime.kernels.matching import Strategies, describe_backward, describe_ways
@@ -24,13 +24,13 @@ CODES: dict[Any, int] = {
 }
 
 
-def cosine_features(runs: Sequence[Any], ways: Ways, p: Tensor, q: Tensor) -> Sequence[Tensor]:
-    """`runs` has a list of strategies for each way, or one that they share."""
+def cosine_features(runs: Sequence[Any], ways: Ways, p: Tensor, q: Tensor) -> Iterator[tuple]:
+    """`runs` has a list of strategies for each way, or one that they share. All give one block."""
     cosines = [strategy.cosine for run in runs for strategy in run]
     weights = cosines[0].squared(torch.stack([x.weights for x in cosines])).float()
     codes = np.array([[CODES[type(strategy).forward] for strategy in run] for run in runs])
     learns = torch.is_grad_enabled() and any(x.requires_grad for x in (p, q, weights))
-    return _Cosines.apply(ways, p, q, weights.unflatten(0, codes.shape), codes, learns)
+    yield _Cosines.apply(ways, p, q, weights.unflatten(0, codes.shape), codes, learns)
 
 
 class _Cosines(torch.autograd.Function):
@@ -47,7 +47,7 @@ class _Cosines(torch.autograd.Function):
         room = directions * len(p) if learns else threads
         saved = p.new_empty(ways.count, room, count, len(SAVED), longest, columns.shape[4])
         rows, features = ways.new_features(p, count * directions * perspectives)
-        run_in_parts(describe_ways, threads, ways.sides(p, q), runs, rows, saved, learns)
+        run_in_parts(describe_ways, threads, ways.for_kernels(p, q), runs, rows, saved, learns)
         ctx.ways, ctx.runs = ways, runs
         ctx.save_for_backward(p, q, weights, saved)
         return features
@@ -62,8 +62,8 @@ class _Cosines(torch.autograd.Function):
         )
         rows = padded(weights.detach().numpy())
         d_texts, d_rows = ctx.ways.new_gradients(p, q, any(ctx.needs_input_grad[1:3]))
-        d_weights = shares_of(rows, threads)
-        for way, sides in enumerate(ctx.ways.sides(p, q)):
+        d_weights = partial_sums(rows, threads)
+        for way, sides in enumerate(ctx.ways.for_kernels(p, q)):
             owner = way % owners
             run = ctx.runs[owner]._replace(weights=rows[owner])
             d_cosines = d_features[way].contiguous().view(-1, count * directions, perspectives)

@@ -24,7 +24,7 @@ class Ways:
         self._shapes = [mask.shape for mask in texts[1::2]]
         self._sentences: list[Sentences] = [under_mask(mask.numpy()) for mask in texts[1::2]]
 
-    def sides(self, p: Tensor, q: Tensor) -> list[Sides]:
+    def for_kernels(self, p: Tensor, q: Tensor) -> list[Sides]:
         """Q's rows of the features follow P's."""
         u, v = (
             np.ascontiguousarray(x.detach().numpy()).reshape(
@@ -39,21 +39,22 @@ class Ways:
     def new_features(self, like: Tensor, width: int) -> tuple[np.ndarray, tuple[Tensor, ...]]:
         """All the rows, and the same as a padded batch for each way."""
         shapes = self._shapes[: self.count]
-        rows = like.new_zeros(sum(x.numel() for x in shapes), width)
-        parts = zip(rows.split([x.numel() for x in shapes]), shapes, strict=True)
-        return rows.numpy(), tuple(part.view(*shape, width) for part, shape in parts)
+        rows = like.new_zeros(sum(x.numel() for x in shapes), width).numpy()
+        # To autograd, these are not views of one tensor, so either may be changed in place.
+        parts = zip(np.split(rows, [shapes[0].numel()]), shapes, strict=False)
+        return rows, tuple(torch.from_numpy(part.reshape(*shape, width)) for part, shape in parts)
 
     def new_gradients(self, p: Tensor, q: Tensor, wanted: bool) -> tuple[list, list]:
-        """For autograd, and the same as each way's rows to add to. Frozen vectors get no rows."""
+        """For autograd, and the same as each way's rows to add to. If unwanted, there are none."""
         gradients: list[Any] = [x.new_zeros(x.shape) if wanted else None for x in (p, q)]
         rows = [x.flatten(0, 1) if wanted else p.new_empty(0, 0) for x in gradients]
         return gradients, [rows, rows[::-1]]
 
 
-def shares_of(weights: np.ndarray, threads: int) -> np.ndarray:
-    """Zeros for each thread's share of their gradient. NumPy wakes no threads to fill them."""
+def partial_sums(weights: np.ndarray, threads: int) -> np.ndarray:
+    """Zeros for each thread's part of their gradient. NumPy wakes no threads to fill them."""
     return padded(np.broadcast_to(np.float32(0), (len(weights), threads, *weights.shape[1:])))
 
 
-def total_of(shares: np.ndarray, size: int) -> Tensor:
-    return torch.from_numpy(shares.sum(1)[..., :size])
+def total_of(sums: np.ndarray, size: int) -> Tensor:
+    return torch.from_numpy(sums.sum(1)[..., :size])
