@@ -67,7 +67,7 @@ def test_an_interrupted_run_is_resumed_and_never_serves_other_data(snli, tmp_pat
         run.finish()
     assert run.archive.exists()
     records = [run.finish()]
-    assert metrics_of(run.archive)["epoch"] == 4
+    assert metrics_of(run.archive)["epoch"] == 7
     assert "`strong/snli`" in report.tables(records)
 
     (tmp_path / "vectors.txt").write_text("a" + " 0.5" * 300 + "\n")
@@ -90,11 +90,11 @@ def test_tables_give_mean_deviation_noise_and_the_share_of_data(tmp_path):
     assert "Perspectives" in (tmp_path / "plot.svg").read_text()
 
 
-@pytest.mark.parametrize(("name", "first"), [("records", 1), ("quora_5_percent", 2)])
-def test_the_results_page_shows_the_kept_records(name, first):
+@pytest.mark.parametrize(("name", "first", "count"), [("records", 1, 4), ("quora_5_percent", 2, 1)])
+def test_the_results_page_shows_the_kept_records(name, first, count):
     tables = report.tables(read_json_lines(ROOT / f"docs/results/{name}.jsonl")).split("### ")
     page = (ROOT / "docs/results.md").read_text()
-    assert [table.strip() in page for table in tables[first:]] == [True] * (4 - first)
+    assert [table.strip() in page for table in tables[first:]] == [True] * count
 
 
 def test_the_results_page_shows_the_kept_records_of_the_own_data_recipes():

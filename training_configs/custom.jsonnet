@@ -25,6 +25,7 @@
     dropout_before_matching: false,
   },
   trainer+: {
+    num_epochs: 5,
     callbacks: [{ type: 'bimpm_allennlp.ChooseThreshold', always_calibrate: true }],
   },
 }

@@ -1,5 +1,4 @@
 (import '../wikiqa.jsonnet') + (import '../parts/strong.libsonnet') + {
   data_loader+: { keep_groups: true },
   model+: { loss: 'listwise' },
-  trainer+: { num_epochs: 4 },
 }

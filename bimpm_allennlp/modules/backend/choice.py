@@ -108,12 +108,8 @@ class _SecondDerivative(torch.autograd.Function):
             results = _tensors_of(_call_with_weights(plain, weights, tuple(inputs[:count])))
         needed = ctx.needs_input_grad[-len(inputs) :]
         wanted = [x for x, is_needed in zip(inputs, needed, strict=True) if is_needed]
-        outputs, d_outputs = zip(
-            *((x, d_x) for x, d_x in zip(results, d_results, strict=True) if x.requires_grad),
-            strict=True,
-        )
-        found = torch.autograd.grad(
-            outputs, wanted, d_outputs, create_graph=True, allow_unused=True
-        )
+        outputs = [x for x in results if x.requires_grad]
+        given = [d_x for x, d_x in zip(results, d_results, strict=True) if x.requires_grad]
+        found = torch.autograd.grad(outputs, wanted, given, create_graph=True, allow_unused=True)
         gradients, not_inputs = iter(found), [None] * (3 + len(results))
         return *not_inputs, *(next(gradients) if is_needed else None for is_needed in needed)

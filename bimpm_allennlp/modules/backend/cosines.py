@@ -56,11 +56,8 @@ class _Cosines(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, *d_features: Tensor) -> tuple:
         p, q, weights, saved = ctx.saved_tensors
-        (owners, count, directions, perspectives, size), threads = (
-            weights.shape,
-            torch.get_num_threads(),
-        )
-        rows = padded(weights.detach().numpy())
+        owners, count, directions, perspectives, size = weights.shape
+        rows, threads = padded(weights.detach().numpy()), torch.get_num_threads()
         d_texts, d_rows = ctx.ways.new_gradients(p, q, any(ctx.needs_input_grad[1:3]))
         d_weights = partial_sums(rows, threads)
         for way, sides in enumerate(ctx.ways.for_kernels(p, q)):

@@ -26,12 +26,8 @@ class Ways:
 
     def for_kernels(self, p: Tensor, q: Tensor) -> list[Sides]:
         """Q's rows of the features follow P's."""
-        u, v = (
-            np.ascontiguousarray(x.detach().numpy()).reshape(
-                -1, self.directions, x.shape[2] // self.directions
-            )
-            for x in (p, q)
-        )
+        shape = -1, self.directions, p.shape[2] // self.directions
+        u, v = (np.ascontiguousarray(x.detach().numpy()).reshape(shape) for x in (p, q))
         of_p, of_q = self._sentences
         both = Sides(u, of_p, v, of_q, of_p.places), Sides(v, of_q, u, of_p, of_q.places + len(u))
         return list(both[: self.count])
