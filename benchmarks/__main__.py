@@ -36,6 +36,7 @@ GROUPS = {
         *(collection.search, collection.dedupe, collection.dedupe_more, service.service),
     )
 }
+BY_DEFAULT = [name for name in GROUPS if name != "recipes_on_more"]  # It is by far the longest.
 
 
 def describe_machine() -> str:
@@ -51,7 +52,7 @@ def describe_machine() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks")
-    parser.add_argument("rows", nargs="*", help=f"by default, all of: {' '.join(GROUPS)}")
+    parser.add_argument("rows", nargs="*", help=f"among: {' '.join(GROUPS)}")
     parser.add_argument("--data", type=Path, help="has quora/train.tsv and wikiqa/train.tsv")
     parser.add_argument("--pairs", type=int, default=1024, help="for each timing")
     parser.add_argument("--rounds", type=int, default=3)
@@ -64,7 +65,7 @@ def main() -> None:
     print("| Work | Ours | Against | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, open(os.devnull, "w") as nowhere:
         bench = Bench(args.data, Path(folder), args.pairs, args.rounds)
-        for name in args.rows or GROUPS:
+        for name in args.rows or BY_DEFAULT:
             with contextlib.redirect_stderr(nowhere):
                 for row in GROUPS[name](bench):
                     print(row, flush=True)

@@ -93,10 +93,11 @@ def _gap(values: list[float], reference: list[float]) -> str:
     if not reference:
         return ""
     gap = fmean(values) - fmean(reference)
+    shown = f"{gap:+z.1f}"
     if len(reference) < 3:
-        return f"{gap:+.1f}, noise unknown"
+        return f"{shown}, noise unknown"
     error = stdev(reference) * (1 / len(values) + 1 / len(reference)) ** 0.5
-    return f"{gap:+.1f}" + ", within noise" * (abs(gap) < 2 * error)
+    return shown + ", within noise" * (abs(gap) < 2 * error)
 
 
 def _of(records: Sequence[Record], name: str) -> list[Record]:
