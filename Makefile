@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PACKAGES := .venv/packages
 INSTALLED := .venv/installed
@@ -8,9 +8,8 @@ KERNELS := bimpm_runtime/kernels
 
 install: $(INSTALLED)
 
-# --no-deps, because AllenNLP's own pins do not resolve on Python 3.11 and later.
-$(PACKAGES): requirements.txt pyproject.toml
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "make needs Python 3.11 or later")'
+# --no-deps, because AllenNLP's own pins do not resolve.
+$(PACKAGES): requirements.txt pyproject.toml .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-deps -r requirements.txt
 	$(BIN)/pip install --no-deps -e .
@@ -49,6 +48,6 @@ reproduce: $(INSTALLED)
 
 # Needs uv.
 requirements:
-	uv pip compile --quiet --universal --python-version 3.11 --no-annotate --extra export --extra serve \
+	uv pip compile --quiet --upgrade --universal --no-annotate --extra export --extra serve \
 		--group allennlp --group dev --custom-compile-command "make requirements" \
 		pyproject.toml -o requirements.txt

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("allennlp") is None:
     raise ImportError(
-        "AllenNLP is not installed. Its own pins do not resolve on Python 3.11 and later, so run:\n"
+        "AllenNLP is not installed. Its own pins do not resolve, so run:\n"
         "  pip install --no-deps allennlp==2.10.1 allennlp-models==2.10.1"
     )
 

@@ -1,15 +1,12 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Optional, Protocol, TypeVar
-
-from typing_extensions import NamedTuple
+from typing import Any, NamedTuple, Optional, Protocol
 
 from bimpm_runtime.errors import InputError
 
 Words = tuple[str, ...]
-Text = TypeVar("Text", str, Words)
 
 
-class Pair(NamedTuple, Generic[Text]):
+class Pair[Text: (str, Words)](NamedTuple):
     """Two texts, as written or split into words. Pairs of one `group` share a question."""
 
     premise: Text

@@ -5,12 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from more_itertools import spy
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 _MOST_THREADS = 8  # Beyond this, they would mostly wait for the GIL.
 
 
@@ -19,7 +16,9 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
 
 
-def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
+def in_order[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
+) -> Iterator[Result]:
     """
     `map`, reading only a few jobs ahead. If `jobs` fails, it does so after the results before.
     The threads last only as long as this call, so a fork leaves none behind.
@@ -45,7 +44,7 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -
         raise failure[0]
 
 
-def until_failure(items: Iterable[Job], failure: list[Exception]) -> Iterator[Job]:
+def until_failure[Job](items: Iterable[Job], failure: list[Exception]) -> Iterator[Job]:
     """Ends in the place of raising, and puts the exception in `failure`."""
     try:
         yield from items

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from allennlp.common.checks import ConfigurationError
@@ -16,8 +16,6 @@ from filelock import FileLock
 
 from reproduction.own_data import Trial
 from reproduction.runs import Record, Run
-
-Job = TypeVar("Job", Run, Trial)
 
 
 class Records:
@@ -97,7 +95,7 @@ def _refuse_other_settings(runs: Sequence[Run], finished: dict, path: Path) -> N
             )
 
 
-def _in_processes(
+def _in_processes[Job: (Run, Trial)](
     work: Callable[[Job], Any], runs: list[Job], jobs: int, threads: int, failed: list[Job]
 ) -> Iterator[tuple[Job, Any]]:
     """A failed run is named and costs no other its result."""

@@ -1,17 +1,12 @@
 import gzip
 import shutil
-import sys
+import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bimpm_runtime.errors import InputError
-
-if sys.version_info >= (3, 12):
-    import tarfile
-else:  # Debian 12's Python, for one, has no extraction filters.
-    from backports import tarfile
 
 
 @contextmanager

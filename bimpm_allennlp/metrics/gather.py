@@ -1,12 +1,8 @@
-from typing import TypeVar
-
 import torch.distributed as dist
 from allennlp.common.util import is_distributed
 
-Value = TypeVar("Value")
 
-
-def from_every_process(value: Value) -> list[Value]:
+def from_every_process[Value](value: Value) -> list[Value]:
     """Every process must call this at the same point, so metrics do it only on reset."""
     if not is_distributed():
         return [value]

@@ -1,13 +1,11 @@
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from allennlp.common import Lazy
 from allennlp.common.checks import check_dimensions_match
 
-Part = TypeVar("Part")
 
-
-def build_for_width(part: Lazy[Part], width: int, **defaults: Any) -> Part:
+def build_for_width[Part](part: Lazy[Part], width: int, **defaults: Any) -> Part:
     """Builds a part for inputs of this width, under whichever name AllenNLP's parts give it."""
     built: Any = part.construct(input_dim=width, input_size=width, embedding_dim=width, **defaults)
     check_dimensions_match(

@@ -34,8 +34,6 @@ def _drop_rejected_tokenizer_argument() -> None:
 def _drop_removed_scheduler_argument() -> None:
     """`reduce_on_plateau` passes `verbose`, which torch has removed."""
     plateau = torch.optim.lr_scheduler.ReduceLROnPlateau
-    if "verbose" in inspect.signature(plateau).parameters:
-        return
     original = ReduceOnPlateauLearningRateScheduler.__init__
 
     @functools.wraps(original)
@@ -50,10 +48,9 @@ def _drop_removed_scheduler_argument() -> None:
 
 def _allow_numpy_scalars_in_checkpoints() -> None:
     """Schedulers and metrics save NumPy numbers, which `torch.load` refuses by default."""
-    if hasattr(torch.serialization, "add_safe_globals"):
-        kinds = [type(np.dtype(kind)) for kind in (np.float32, np.float64, np.int64, np.bool_)]
-        rebuild_scalar: Any = np.float64().__reduce__()[0]
-        torch.serialization.add_safe_globals([rebuild_scalar, np.dtype, *kinds])
+    kinds = [type(np.dtype(kind)) for kind in (np.float32, np.float64, np.int64, np.bool_)]
+    rebuild_scalar: Any = np.float64().__reduce__()[0]
+    torch.serialization.add_safe_globals([rebuild_scalar, np.dtype, *kinds])
 
 
 def _keep_moving_average_attached() -> None:

@@ -1,5 +1,4 @@
 import io
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,9 +10,6 @@ from bimpm_allennlp.data.formats.layout import TOP_ROWS, find_header, table_reco
 from bimpm_allennlp.data.formats.source import FileFormat, Record, Row, Source
 from bimpm_allennlp.files import open_bytes
 from bimpm_runtime.errors import InputError, RowNumber
-
-# A cell such as #N/A stays that text. The library's last release for Python 3.10 empties it.
-_KEEP_ERRORS: dict[str, Any] = {"preserve_errors": True} if sys.version_info >= (3, 11) else {}
 
 
 @FileFormat.register("xlsx")
@@ -49,7 +45,7 @@ def _has_header(sheet: Any, source: Source) -> bool:
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    """Each cell as a saved CSV file would have it, where every number is not a float."""
-    for number, cells in enumerate(sheet.iter_rows(**_KEEP_ERRORS), start=1):
+    """Each cell as a saved CSV file would have it, with #N/A as text, and 1 and not 1.0."""
+    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
         texts = [f"{x:.15g}" if isinstance(x, float) else str(x).strip() for x in cells]
         yield RowNumber(number), texts

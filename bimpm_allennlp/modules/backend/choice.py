@@ -8,13 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import stateless
+from torch.func import functional_call
 
 Forward = Callable[..., Any]  # gives a tensor, or a tuple of them
 _enabled = ContextVar("kernels_enabled", default=True)
-# Python 3.10 has torch 1.12, which is older than `torch.compiler` and `torch.func`.
-_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
-_call_with_weights = getattr(torch, "func", stateless).functional_call
 
 
 @contextmanager
@@ -32,7 +29,7 @@ def kernels_are_on() -> bool:
 
 
 def makes_a_graph() -> bool:
-    return _is_compiling() or torch.jit.is_tracing()
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
 def with_kernel(kernel: Forward, has_second_derivative: bool = False) -> Callable[[Forward], Any]:
@@ -105,7 +102,7 @@ class _SecondDerivative(torch.autograd.Function):
         count = len(inputs) - len(names)
         weights = dict(zip(names, inputs[count:], strict=True))
         with plain_torch():
-            results = _tensors_of(_call_with_weights(plain, weights, tuple(inputs[:count])))
+            results = _tensors_of(functional_call(plain, weights, tuple(inputs[:count])))
         needed = ctx.needs_input_grad[-len(inputs) :]
         wanted = [x for x, is_needed in zip(inputs, needed, strict=True) if is_needed]
         outputs = [x for x in results if x.requires_grad]
