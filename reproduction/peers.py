@@ -55,7 +55,7 @@ class Cosine(Peer):
 
     def __init__(self, model_name: str, target: Target) -> None:
         super().__init__(target)
-        self.model, self._line = SentenceTransformer(model_name), LogisticRegression(C=1e4)
+        self.model, self._line = SentenceTransformer(model_name), LogisticRegression(alpha=1e-4)
         self._vectors: dict[str, np.ndarray] = {}
 
     def fit(self, _: Sequence[Pair[str]], dev: Sequence[Pair[str]]) -> None:

@@ -73,7 +73,7 @@ def _fit_line(
     if len(present := np.unique(gold)) == 1:
         logits[:, present] = 0
     else:
-        line = LogisticRegression(C=1e4).fit(features, gold, weights)
+        line = LogisticRegression(alpha=1e-4).fit(features, gold, weights)
         logits[:, present] = np.log(line.predict_proba(similarity[:, None]) + 1e-12)
     scores = scores._replace(logits=logits)
     has_threshold = target == "classes" and count == 2

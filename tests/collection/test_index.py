@@ -204,5 +204,5 @@ def test_the_blends_line_is_a_logistic_regression():
     rng = np.random.default_rng(0)
     features = np.column_stack([rng.normal(0, 2, 5000), rng.random(5000), np.ones(5000)])
     is_right = rng.random(5000) < expit(features @ [0.4, 6, -5])
-    reference = LogisticRegression(C=1e9, fit_intercept=False, tol=1e-8).fit(features, is_right)
+    reference = LogisticRegression(alpha=0, fit_intercept=False, tol=1e-8).fit(features, is_right)
     assert _logistic_line(features, is_right) == pytest.approx(reference.coef_[0], abs=0.01)

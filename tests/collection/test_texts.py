@@ -82,7 +82,8 @@ def test_no_title_is_taken_for_the_header(title, tmp_path, caplog):
 
 def test_notes_beside_a_workbooks_texts_move_nothing(tmp_path):
     for header, columns in ([], ["1"]), ([["Question"]], []):
-        rows = pd.DataFrame([*header, ["Why"], ["How"], ["What", "check this"], ["Who"]])
+        rows = pd.DataFrame([*header, ["Why"], ["How"], ["What"], ["Who"]])
+        rows.loc[len(header) + 2, 1] = "check this"
         rows.to_excel(tmp_path / "a.xlsx", header=False, index=False)
         assert [x.text for x in read(tmp_path / "a.xlsx", *columns)] == [
             "Why",

@@ -105,7 +105,9 @@ def test_before_it_learns_it_gives_the_cosines_answer(tmp_path):
         for side in (0, 1)
     )
     cosines = torch.cosine_similarity(p, q).detach()[:, None]
-    line = LogisticRegression(C=1e5 / len(pairs), tol=1e-8).fit(cosines, [x.label for x in pairs])
+    line = LogisticRegression(alpha=1e-5 * len(pairs), tol=1e-8).fit(
+        cosines, [x.label for x in pairs]
+    )
     assert probabilities(predictor.predict_many(x[:2] for x in pairs)) == pytest.approx(
         line.predict_proba(cosines).ravel(), abs=0.01
     )

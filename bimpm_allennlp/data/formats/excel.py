@@ -22,7 +22,8 @@ class Excel(FileFormat):
         try:
             with open_bytes(source.path) as stream:
                 book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-            sheets = [x for x in map(book.get_sheet_by_name, book.sheet_names) if x.height]
+            every = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
+            sheets = [x for x in every if x.height]
         except CalamineError as error:
             raise InputError(f"is not a whole Excel workbook ({error})", source.path) from None
         if not sheets:
