@@ -13,6 +13,7 @@ import torch
 from benchmarks import (
     collection,
     deployed,
+    gpu,
     growth,
     layers,
     prediction,
@@ -31,7 +32,7 @@ GROUPS = {
         *(training.train_large, prediction.predict_large, training.memory),
         *(deployed.cross_encoder, deployed.cores, deployed.start_up, layers.limit),
         *(prediction.others, training.train_baselines, training.bfloat16),
-        *(recipes.recipes, recipes.recipes_on_more),
+        *(recipes.recipes, recipes.recipes_on_more, gpu.gpu),
         *(growth.more_pairs, growth.longer_texts, reading.formats),
         *(collection.search, collection.dedupe, collection.dedupe_more, service.service),
     )
@@ -44,8 +45,9 @@ def describe_machine() -> str:
     named = details.exists() and re.search(r"model name\s*: (.*)", details.read_text())
     packages = ", ".join(f"{x} {version(x)}" for x in ("torch", "numba", "onnxruntime", "allennlp"))
     processor = named[1] if named else platform.processor()
+    card = f"{torch.cuda.get_device_name()}, " if torch.cuda.is_available() else ""
     return (
-        f"{processor} ({torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} "
+        f"{card}{processor} ({torch.backends.cpu.get_cpu_capability()}), {torch.get_num_threads()} "
         f"threads, kernels of {LANES} lanes, Python {platform.python_version()}, {packages}"
     )
 

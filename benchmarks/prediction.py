@@ -35,14 +35,14 @@ def _at_each_batch_size(work: Callable) -> dict[str, Callable]:
     return {f"batches of {size}": partial(work, size) for size in (8, 16, 32)}
 
 
-def _in_batches(stock: Predictor, size: int, pairs: list) -> None:
+def in_batches(stock: Predictor, size: int, pairs: list) -> None:
     for batch in chunked(_requests(pairs), size):
         stock.predict_batch_json(batch)
 
 
 def _race_many(bench: Bench, title: str, names: tuple[str, str], count: int) -> Row:
     ours, stock = (_load(bench, name) for name in names)
-    rivals = _at_each_batch_size(partial(_in_batches, stock))
+    rivals = _at_each_batch_size(partial(in_batches, stock))
     return race_on_new(title, bench.samples(count), ours.predict_many, rivals, bench.rounds)
 
 
@@ -67,7 +67,7 @@ def predict(bench: Bench) -> Iterator[Row]:
 
     ours = _load(bench, "quora")
     samples = ([(pairs[0][0], pair[1]) for pair in pairs] for pairs in bench.samples(1000))
-    rivals = _at_each_batch_size(partial(_in_batches, stock))
+    rivals = _at_each_batch_size(partial(in_batches, stock))
     yield race_on_new("Ranking 1,000 candidates", samples, rank, rivals, bench.rounds)
 
     def singly(predictor: Predictor, pairs: list) -> None:

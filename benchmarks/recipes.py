@@ -27,7 +27,7 @@ def _from_file_to_archive(bench: Bench, count: int) -> Iterator[Row]:
             "-fs",
             bench.folder / "recipe",
             "-o",
-            json.dumps({"train_data_path": str(file)}),
+            json.dumps({"train_data_path": str(file), "trainer.cuda_device": -1}),
         ]
         taken, megabytes = in_new_process(command)
         work = f"`{name}`, from a file of {count:,} pairs to an archive"

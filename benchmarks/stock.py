@@ -101,7 +101,9 @@ def _large_model() -> dict:
     return model
 
 
-def stock_config(train_file: str, batch_size: int, large: bool = False) -> dict:
+def stock_config(
+    train_file: str, batch_size: int, large: bool = False, cuda_device: int = -1
+) -> dict:
     paper_model = {
         "type": "stock_bimpm",
         "embedder": _embedder(both_ways=False),
@@ -117,5 +119,5 @@ def stock_config(train_file: str, batch_size: int, large: bool = False) -> dict:
         "train_data_path": train_file,
         "data_loader": {"batch_sampler": {"type": "bucket", "batch_size": batch_size}},
         "model": _large_model() if large else paper_model,
-        "trainer": {"optimizer": "adam", "num_epochs": 1, "cuda_device": -1},
+        "trainer": {"optimizer": "adam", "num_epochs": 1, "cuda_device": cuda_device},
     }

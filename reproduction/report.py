@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import fmean, median, stdev, variance
+from typing import Optional
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -76,10 +77,11 @@ def _comparison(
 ) -> str:  # fmt: skip
     if not any(_of(records, name) for _, name, _ in rows if name != base):
         return ""
-    reference, cells = _values(_of(records, base), part, "accuracy"), []
+    scores = {name: _values(_of(records, name), part, "accuracy") for _, name, _ in rows}
+    spread, cells = _pooled_deviation(scores.values()), []
     for title, name, figure in rows:
         if runs := _of(records, name):
-            gap = "" if name == base else _gap(_values(runs, part, "accuracy"), reference)
+            gap = "" if name == base else _gap(scores[name], scores[base], spread)
             cells.append([title, _trained_on(runs), len(runs), _quality(runs, part), gap, figure])
         else:
             cells.append([title, "", 0, "not run", "", figure])
@@ -88,15 +90,22 @@ def _comparison(
     )
 
 
-def _gap(values: list[float], reference: list[float]) -> str:
-    """Noise is two standard errors of the difference, from the spread of BiMPM's seeds."""
+def _pooled_deviation(rows: Iterable[list[float]]) -> Optional[float]:
+    """Between seeds, over a whole table: one row has too few to tell."""
+    repeated = [values for values in rows if len(values) > 1]
+    freedom = [len(values) - 1 for values in repeated]
+    return fmean(map(variance, repeated), freedom) ** 0.5 if sum(freedom) > 1 else None
+
+
+def _gap(values: list[float], reference: list[float], spread: Optional[float]) -> str:
+    """Noise is two standard errors of the difference."""
     if not reference:
         return ""
     gap = fmean(values) - fmean(reference)
     shown = f"{gap:+z.1f}"
-    if len(reference) < 3:
+    if spread is None:
         return f"{shown}, noise unknown"
-    error = stdev(reference) * (1 / len(values) + 1 / len(reference)) ** 0.5
+    error = spread * (1 / len(values) + 1 / len(reference)) ** 0.5
     return shown + ", within noise" * (abs(gap) < 2 * error)
 
 

@@ -90,6 +90,15 @@ def test_tables_give_mean_deviation_noise_and_the_share_of_data(tmp_path):
     assert "Perspectives" in (tmp_path / "plot.svg").read_text()
 
 
+def test_noise_is_judged_from_the_seeds_of_every_row():
+    steady = [record("quora", n, x) for n, x in enumerate([0.829, 0.830, 0.831])]
+    steady += [record("baselines/ldc", 1, 0.82)]
+    assert "| 82.0 | -1.0 |" in report.tables(steady)
+    varied = [record("baselines/siamese_cnn", n, x) for n, x in enumerate([0.79, 0.80, 0.81])]
+    assert "| 82.0 | -1.0, within noise |" in report.tables(steady + varied)
+    assert "| 82.0 | -1.1, noise unknown |" in report.tables(steady[2:])
+
+
 @pytest.mark.parametrize(("name", "first", "count"), [("records", 1, 4), ("quora_5_percent", 2, 1)])
 def test_the_results_page_shows_the_kept_records(name, first, count):
     tables = report.tables(read_json_lines(ROOT / f"docs/results/{name}.jsonl")).split("### ")
