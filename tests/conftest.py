@@ -5,10 +5,11 @@ from contextlib import nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
-from allennlp.common import file_utils
+from allennlp.common import file_utils, plugins
 from allennlp.predictors import Predictor
 from hypothesis import settings
 from transformers import BertConfig, BertModel, BertTokenizerFast
@@ -51,6 +52,14 @@ def _in_checkout_and_offline():
         patch.setattr(socket, "getaddrinfo", only_loopback)
         patch.setenv("no_proxy", "127.0.0.1")
         patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _allennlp_walked_once(_in_checkout_and_offline):
+    """Each command and each `from_path` would spend half a second on modules that it has."""
+    plugins.import_plugins()
+    with patch.object(plugins, "import_module_and_submodules"):
         yield
 
 

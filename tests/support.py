@@ -4,6 +4,7 @@ import re
 import sys
 import tarfile
 from collections import defaultdict
+from functools import cache
 from math import log
 from pathlib import Path
 from statistics import fmean
@@ -14,6 +15,7 @@ import pytest
 from allennlp.commands import main
 from allennlp.commands.train import train_model
 from allennlp.common import Params
+from allennlp.common.params import with_overrides
 from sklearn.metrics import accuracy_score, average_precision_score
 
 from bimpm_allennlp import plain_torch
@@ -42,10 +44,8 @@ AWKWARD_PAIRS = [
 
 def config(name, tiny=True, **overrides):
     """A shipped config; if `tiny`, for one epoch on fixtures. `a__b` overrides `a.b`."""
-    path = ROOT / "training_configs" / f"{name}.jsonnet"
-    defaults = {}
+    shipped, defaults = json.loads(_as_json(name)), {}
     if tiny:
-        shipped = Params.from_file(path).as_dict(quiet=True)
         file = str(FORMATS / FILE_OF_READER[shipped["dataset_reader"]["type"].split(".")[-1]])
         defaults = {"train_data_path": file, "validation_data_path": file, "trainer.num_epochs": 1}
         if "model_name" in shipped["model"].get("embedder", {}) and "model" not in overrides:
@@ -54,7 +54,14 @@ def config(name, tiny=True, **overrides):
             defaults["model.embedder.pretrained_file"] = str(VECTORS)
             defaults["model.embedder.embedding_dim"] = 8
     defaults.update((key.replace("__", "."), value) for key, value in overrides.items())
-    return Params.from_file(path, json.dumps(defaults, default=str))
+    return Params(with_overrides(shipped, json.loads(json.dumps(defaults, default=str))))
+
+
+@cache
+def _as_json(name):
+    """Jsonnet takes a tenth of a second on any file."""
+    path = ROOT / "training_configs" / f"{name}.jsonnet"
+    return json.dumps(Params.from_file(path).as_dict(quiet=True))
 
 
 def with_transformer(folder):
