@@ -75,13 +75,17 @@ class EncoderStates(TextFieldEmbedder):
         self, text_field_input: TextFieldTensors, num_wrapping_dims: int = 0, **kwargs: Any
     ) -> Tensor:
         ids, texts = text_field_input["tokens"]["piece_ids"], _texts_of(text_field_input)
+        out = torch.zeros(*ids.shape, self.get_output_dim(), device=ids.device)
         if self._cache is None:
-            states = self.encode(texts)
+            states, unfilled = self.encode(texts), out
         else:
             states = [self._cache[key] for key in self._store(texts, self._cache)]
-        out = torch.zeros(*ids.shape, self.get_output_dim(), device=ids.device)
+            own, unfilled = out.tensor_split([self.axes.out_features], dim=2)
+            mask = text_field_input["tokens"]["mask"].bool()
+            distinct, places = ids[mask].unique(return_inverse=True)
+            own[mask] = self._own_vectors(distinct).float()[places]
         for row, of_text in enumerate(states):
-            out[row, : len(of_text)] = of_text
+            unfilled[row, : len(of_text)] = of_text
         return out
 
     def encode(self, texts: Sequence[list[int]]) -> list[Tensor]:
@@ -93,17 +97,19 @@ class EncoderStates(TextFieldEmbedder):
     def states_of(self, ids: Tensor, mask: Tensor) -> Tensor:
         """For windows that have their special pieces."""
         every = self.encoder(ids, attention_mask=mask, output_hidden_states=True).hidden_states
-        own = self.axes(self.encoder.get_input_embeddings()(ids))
-        return torch.cat([own, every[len(every) // 2], every[-1]], dim=2)
+        return torch.cat([self._own_vectors(ids), every[len(every) // 2], every[-1]], dim=2)
+
+    def _own_vectors(self, ids: Tensor) -> Tensor:
+        return self.axes(self.encoder.get_input_embeddings()(ids))
 
     def _store(self, texts: Sequence[list[int]], cache: StateCache) -> list[bytes]:
-        """Returns their keys."""
+        """Returns their keys. A piece's own vector is the same in any text, so it is not kept."""
         keys = [repr(text).encode() for text in texts]
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in cache}
         # It is faster, and its rounding is far below what dropout does.
         with torch.autocast("cpu", torch.bfloat16, enabled=processor_has_bfloat16()):
             for key, states in zip(new, self.encode(list(new.values())), strict=True):
-                cache[key] = states
+                cache[key] = states[:, self.axes.out_features :]
         return keys
 
     def _read(self, windows: Sequence[list[int]]) -> Tensor:

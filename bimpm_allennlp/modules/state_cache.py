@@ -1,8 +1,11 @@
-from tempfile import SpooledTemporaryFile
+from contextlib import suppress
+from tempfile import SpooledTemporaryFile, gettempdir
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from bimpm_runtime.errors import InputError
 
 
 class StateCache:
@@ -23,7 +26,14 @@ class StateCache:
 
     def __setitem__(self, key: bytes, states: Tensor) -> None:
         self._places[key] = self._file.seek(0, 2), tuple(states.shape)
-        self._file.write(states.half().cpu().numpy().tobytes())
+        try:
+            self._file.write(states.half().cpu().numpy().tobytes())
+            self._file.flush()
+        except OSError as error:
+            advice = "Set TMPDIR to a folder with more room, or train fast.jsonnet"
+            problem = f"cannot hold the texts' states ({error.strerror}). {advice}"
+            raise InputError(problem, gettempdir()) from None
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # A full disk has been reported, and would fail this too.
+            self._file.close()

@@ -1,6 +1,7 @@
 """`custom.jsonnet` and `fast.jsonnet`, on a tiny random encoder."""
 
 import shutil
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -48,6 +49,27 @@ def test_states_kept_for_training_in_bfloat16_are_within_a_hundredth(monkeypatch
     with embedder.caching():
         kept = embedder(text)
     assert 1e-3 < (kept - embedder(text)).norm() / kept.norm() < 0.01
+
+
+def test_kept_states_are_the_encoders_with_zeros_on_padding(monkeypatch):
+    monkeypatch.setattr("bimpm_allennlp.modules.pretrained.processor_has_bfloat16", lambda: False)
+    embedder, ids = EncoderStates(BERT), torch.tensor([[7, 9, 7, 8], [9, 6, 0, 0], [0, 0, 0, 0]])
+    for batch in ids, ids[2:]:
+        text = {"tokens": {"piece_ids": batch, "mask": batch > 0}}
+        with embedder.caching():
+            kept = embedder(text)
+        assert_close(kept, embedder(text), atol=1e-6, rtol=1e-3)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_temporary_folder_is_named_and_the_run_can_be_repeated(tmp_path):
+    settings = {"model__embedder__megabytes_in_memory": 0}
+    with (
+        patch("tempfile.TemporaryFile", lambda **_: open("/dev/full", "r+b")),
+        pytest.raises(InputError, match=r"No space left.*Set TMPDIR"),
+    ):
+        train_on(CASES / "scores.csv", tmp_path, **settings)
+    assert train_on(CASES / "scores.csv", tmp_path, **settings).exists()
 
 
 def test_piece_vectors_are_the_principal_components_of_the_embeddings():
