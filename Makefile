@@ -8,9 +8,13 @@ KERNELS := bimpm_runtime/kernels
 
 install: $(INSTALLED)
 
+# --clear, because an environment from another Python would go on running that one.
+.venv/pyvenv.cfg: .python-version
+	@$(PYTHON) -c '' || { echo "This needs Python $$(cat $<). Install it, or name it: make PYTHON=path"; exit 1; }
+	$(PYTHON) -m venv --clear .venv
+
 # --no-deps, because AllenNLP's own pins do not resolve.
-$(PACKAGES): requirements.txt pyproject.toml .python-version
-	$(PYTHON) -m venv .venv
+$(PACKAGES): .venv/pyvenv.cfg requirements.txt pyproject.toml
 	$(BIN)/pip install --no-deps -r requirements.txt
 	$(BIN)/pip install --no-deps -e .
 	@# allennlp-models tries an NLTK download on every command until this folder exists.

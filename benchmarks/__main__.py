@@ -37,7 +37,8 @@ GROUPS = {
         *(collection.search, collection.dedupe, collection.dedupe_more, service.service),
     )
 }
-BY_DEFAULT = [name for name in GROUPS if name != "recipes_on_more"]  # It is by far the longest.
+# One is by far the longest, and the other needs a GPU.
+BY_DEFAULT = [name for name in GROUPS if name not in ("recipes_on_more", "gpu")]
 
 
 def describe_machine() -> str:

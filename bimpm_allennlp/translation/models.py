@@ -1,6 +1,5 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -102,7 +101,7 @@ class Translator:
 
     def _joint(self, model: JointTransformer) -> joint.JointTransformer:
         indexer, whole = self._indexer(PretrainedTransformerMismatchedIndexer), model.transformer
-        if whole.config.model_type != "bert" or not self._can_write(whole):
+        if whole.config.model_type != "bert" or not can_be_written(whole):
             raise UntranslatableError(f"a cross-encoder of the kind {whole.config.model_type}")
         graph = EncoderGraph(whole.bert, self.in_8_bits, has_types=True)
         scores = graph.scores(whole.bert.pooler.dense, whole.classifier)
@@ -125,7 +124,7 @@ class Translator:
         self, owner: Any, encoder: Any, outputs: Callable, states_of: Callable[..., Tensor]
     ) -> bytes:
         """`outputs` picks from a written graph what `states_of(ids, mask)` gives in torch."""
-        if self._can_write(encoder):
+        if can_be_written(encoder):
             graph = EncoderGraph(encoder, self.in_8_bits)
             return graph.finish(*outputs(graph))
         if self.in_8_bits:
@@ -139,9 +138,6 @@ class Translator:
         ids, lengths = torch.full((2, 5), 5).int(), torch.tensor([5, 3]).int()
         inputs = {"ids": (ids, ["batch", "pieces"]), "lengths": (lengths, ["batch"])}
         return trace(owner, states, inputs, "states")
-
-    def _can_write(self, encoder: Any) -> bool:
-        return can_be_written(encoder) and all(map(find_spec, ["onnx", "onnxruntime"]))
 
     def _transformer(self, graph: bytes, width: int, marks: Any, window: int) -> Transformer:
         # Rounding to 8 bits takes its scale from the whole batch, so there each text goes alone.

@@ -31,27 +31,25 @@ def trace(
     output: str,
 ) -> bytes:
     """A `function` of the `owner`'s weights. Each input is an example, and its axes' names."""
-    axes = {name: dict(enumerate(names)) for name, (_, names) in inputs.items()}
-    settings: dict[str, Any]
-    if find_spec("torch.onnx.ops") is None:  # Before 2.8, torch's new exporter cannot do an LSTM.
-        needed, settings = ["onnx"], {"dynamic_axes": {**axes, output: {0: "batch"}}}
-        settings["opset_version"] = 16
-    else:
-        needed, settings = ["onnx", "onnxscript"], {"dynamic_shapes": (tuple(axes.values()),)}
-        settings |= {"dynamo": True, "external_data": False, "verbose": False}
-        settings["optimize"] = False  # It is slow, and ONNX Runtime does the same as it loads.
-    if missing := [name for name in [*needed, "onnxruntime"] if not find_spec(name)]:
-        raise ConfigurationError(f"this export needs: pip install {' '.join(missing)}")
+    if not find_spec("onnxscript"):
+        raise ConfigurationError("this export needs: pip install onnxscript")
+    settings: dict[str, Any] = {
+        "input_names": list(inputs),
+        "output_names": [output],
+        "dynamic_shapes": (tuple(dict(enumerate(axes)) for _, axes in inputs.values()),),
+        "external_data": False,
+        "verbose": False,
+        "optimize": False,  # It is slow, and ONNX Runtime does the same as it loads.
+    }
     module, examples = _Function(owner, function).eval(), tuple(x for x, _ in inputs.values())
     for talkative in ("torch.onnx", "onnxscript"):
         logging.getLogger(talkative).setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), plain_torch():
         warnings.simplefilter("ignore")  # An export is checked against its archive afterwards.
         path = Path(folder, "model.onnx")
-        names: dict[str, Any] = {"input_names": list(inputs), "output_names": [output]}
         try:
             with torch.no_grad():
-                torch.onnx.export(module, examples, str(path), **names, **settings)
+                torch.onnx.export(module, examples, str(path), **settings)
         except RuntimeError as error:
             reason = str(error.__cause__ or error).strip().partition("\n")[0]
             raise ConfigurationError(

@@ -3,6 +3,7 @@
 import json
 import re
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -63,6 +64,19 @@ def test_a_workbooks_rows_have_excels_numbers_and_its_sheet_is_not_guessed(tmp_p
         frame.to_excel(book, sheet_name="More")
     with pytest.raises(InputError, match=r"any of the sheets \['Pairs', 'More'\]"):
         read(path)
+
+
+def test_a_cell_that_is_merged_downwards_stands_in_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Our pairs"], ["text1", "text2", "label"], []]
+    rows += [["Why", "a", 1], [None, "b", 0], [None, "c"], [None, "d", 1], ["How", "e", 0]]
+    for row in rows:
+        book.active.append([None, *row])
+    for cells in ("B1:D1", "B2:B3", "C2:C3", "D2:D3", "B4:B6", "D5:D6", "A4:A5", "F4:F5"):
+        book.active.merge_cells(cells)
+    book.save(path := tmp_path / "book.xlsx")
+    found = [",".join(x[:3]) for x in PairReader().read_labelled_pairs(str(path))]
+    assert found == ["Why,a,1", "Why,b,0", "Why,c,0", ",d,1", "How,e,0"]
 
 
 def test_an_array_may_be_one_very_long_line(tmp_path):

@@ -4,6 +4,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from more_itertools import map_reduce
 from python_calamine import CalamineError, CalamineWorkbook
 
 from bimpm_allennlp.data.formats.layout import TOP_ROWS, find_header, table_records
@@ -22,7 +23,7 @@ class Excel(FileFormat):
         try:
             with open_bytes(source.path) as stream:
                 book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-            every = (book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names)
+            every = (book.get_sheet_by_name(x, load_merged_cells=True) for x in book.sheet_names)
             sheets = [x for x in every if x.height]
         except CalamineError as error:
             raise InputError(f"is not a whole Excel workbook ({error})", source.path) from None
@@ -46,7 +47,16 @@ def _has_header(sheet: Any, source: Source) -> bool:
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    """Each cell as a saved CSV file would have it, with #N/A as text, and 1 and not 1.0."""
-    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+    """Each cell as the sheet shows it: 1 rather than 1.0, and an error such as #N/A as text."""
+    merged_from = map_reduce(sheet.merged_cell_ranges, lambda corners: corners[0][0])
+    merged: dict[int, tuple[int, str]] = {}  # For a column: the last row, and the text.
+    for row, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
         texts = [f"{x:.15g}" if isinstance(x, float) else str(x).strip() for x in cells]
-        yield RowNumber(number), texts
+        for (_, left), (last_row, _) in merged_from.get(row, ()):
+            if 0 <= (column := left - sheet.start[1]) < len(texts):
+                merged[column] = last_row, texts[column]
+        # A question that is merged down beside its answers is stored only in its first row.
+        for column, (last_row, text) in merged.items() if any(texts) else ():
+            if row <= last_row:
+                texts[column] = text
+        yield RowNumber(row + 1), texts

@@ -16,7 +16,6 @@ from bimpm_runtime.kernels.matmul import in_any_layout, multiply
 _OURS_IS_FASTER = LANES == 16 and get_host_cpu_name().startswith("znver")
 _FEWEST_ROWS = 48  # Fewer do not repay copying the right matrix.
 _ROUND_COUNT = 64
-_ONE = torch.ones(1, 1, dtype=torch.float32)
 
 
 @cache
@@ -26,8 +25,7 @@ def processor_has_bfloat16() -> bool:
 
 
 def product_type() -> torch.dtype:
-    """Asks autocast by example, because torch's functions for this differ between versions."""
-    return (_ONE @ _ONE).dtype
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
 
 
 def as_operand(tokens: Tensor, dtype: torch.dtype) -> Tensor:
