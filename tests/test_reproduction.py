@@ -99,11 +99,10 @@ def test_noise_is_judged_from_the_seeds_of_every_row():
     assert "| 82.0 | -1.1, noise unknown |" in report.tables(steady[2:])
 
 
-@pytest.mark.parametrize(("name", "first", "count"), [("records", 1, 4), ("quora_5_percent", 2, 1)])
-def test_the_results_page_shows_the_kept_records(name, first, count):
-    tables = report.tables(read_json_lines(ROOT / f"docs/results/{name}.jsonl")).split("### ")
+def test_the_results_page_shows_the_kept_records():
+    tables = report.tables(read_json_lines(ROOT / "docs/results/records.jsonl")).split("### ")
     page = (ROOT / "docs/results.md").read_text()
-    assert [table.strip() in page for table in tables[first:]] == [True] * count
+    assert [table.strip() in page for table in tables[1:]] == [True] * 5
 
 
 def test_the_results_page_shows_the_kept_records_of_the_own_data_recipes():
