@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import torch
-from allennlp.predictors import Predictor
 
 from benchmarks.bench import Bench
-from benchmarks.measure import Row, race, race_on_new
-from benchmarks.prediction import in_batches
+from benchmarks.measure import Row, race
+from benchmarks.prediction import race_many
 from benchmarks.stock import stock_config
 
 _LARGE_BATCHES = (256, 1024)
@@ -39,14 +37,5 @@ def gpu(bench: Bench) -> Iterator[Row]:
         yield race(
             f"`allennlp train` on a GPU, an epoch, {title}", count, work, rivals, bench.rounds
         )
-    yield _race_prediction(bench, count)
-
-
-def _race_prediction(bench: Bench, count: int) -> Row:
-    def load(name: str) -> Any:
-        return Predictor.from_path(bench.archive(name), cuda_device=0, import_plugins=False)
-
-    ours, stock = load("quora"), load("stock")
-    rivals = {f"batches of {size}": partial(in_batches, stock, size) for size in _LARGE_BATCHES}
-    title = "Predicting many pairs on a GPU"
-    return race_on_new(title, bench.samples(count), ours.predict_many, rivals, bench.rounds)
+    title, names = "Predicting many pairs on a GPU", ("quora", "stock")
+    yield race_many(bench, title, names, count, _LARGE_BATCHES, cuda_device=0)

@@ -1,7 +1,7 @@
 """Archives, beside stock AllenNLP."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,32 +22,41 @@ from bimpm_allennlp.archives.ensemble import write_ensemble
 from bimpm_allennlp.archives.export import export
 from bimpm_allennlp.commands.predict import PairManager
 
+_BATCH_SIZES = (8, 16, 32)
 
-def _load(bench: Bench, name: str) -> Any:
-    return Predictor.from_path(bench.archive(name), import_plugins=False)
+
+def _load(bench: Bench, name: str, cuda_device: int = -1) -> Any:
+    return Predictor.from_path(bench.archive(name), cuda_device=cuda_device, import_plugins=False)
 
 
 def _requests(pairs: list) -> list[dict]:
     return [{"premise": x[0], "hypothesis": x[1]} for x in pairs]
 
 
-def _at_each_batch_size(work: Callable) -> dict[str, Callable]:
-    return {f"batches of {size}": partial(work, size) for size in (8, 16, 32)}
+def _at_each_batch_size(work: Callable, sizes: Sequence[int] = _BATCH_SIZES) -> dict[str, Callable]:
+    return {f"batches of {size}": partial(work, size) for size in sizes}
 
 
-def in_batches(stock: Predictor, size: int, pairs: list) -> None:
+def _in_batches(stock: Predictor, size: int, pairs: list) -> None:
     for batch in chunked(_requests(pairs), size):
         stock.predict_batch_json(batch)
 
 
-def _race_many(bench: Bench, title: str, names: tuple[str, str], count: int) -> Row:
-    ours, stock = (_load(bench, name) for name in names)
-    rivals = _at_each_batch_size(partial(in_batches, stock))
+def race_many(
+    bench: Bench,
+    title: str,
+    names: tuple[str, str],
+    count: int,
+    sizes: Sequence[int] = _BATCH_SIZES,
+    cuda_device: int = -1,
+) -> Row:
+    ours, stock = (_load(bench, name, cuda_device) for name in names)
+    rivals = _at_each_batch_size(partial(_in_batches, stock), sizes)
     return race_on_new(title, bench.samples(count), ours.predict_many, rivals, bench.rounds)
 
 
 def predict(bench: Bench) -> Iterator[Row]:
-    yield _race_many(bench, "Predicting many pairs, Python", ("quora", "stock"), bench.size)
+    yield race_many(bench, "Predicting many pairs, Python", ("quora", "stock"), bench.size)
     ours, stock = _load(bench, "quora"), _load(bench, "stock")
 
     def as_file(pairs: list) -> str:
@@ -67,7 +76,7 @@ def predict(bench: Bench) -> Iterator[Row]:
 
     ours = _load(bench, "quora")
     samples = ([(pairs[0][0], pair[1]) for pair in pairs] for pairs in bench.samples(1000))
-    rivals = _at_each_batch_size(partial(in_batches, stock))
+    rivals = _at_each_batch_size(partial(_in_batches, stock))
     yield race_on_new("Ranking 1,000 candidates", samples, rank, rivals, bench.rounds)
 
     def singly(predictor: Predictor, pairs: list) -> None:
@@ -80,7 +89,7 @@ def predict(bench: Bench) -> Iterator[Row]:
 
 def predict_large(bench: Bench) -> Iterator[Row]:
     names = ("quora_large", "stock_large")
-    yield _race_many(bench, "Predicting, `quora_large`", names, bench.size // 2)
+    yield race_many(bench, "Predicting, `quora_large`", names, bench.size // 2)
 
 
 def evaluate(bench: Bench) -> Iterator[Row]:
