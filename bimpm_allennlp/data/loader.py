@@ -16,6 +16,7 @@ from more_itertools import chunked, map_reduce
 
 from bimpm_allennlp.data.indexer import index_sentences
 from bimpm_allennlp.data.pairs import metadata_of, to_instance
+from bimpm_allennlp.data.pieces import PIECES_AT_A_TIME
 from bimpm_allennlp.data.readers.pair_reader import PairReader, file_of
 from bimpm_runtime.errors import InputError
 from bimpm_runtime.pairs import Pair, Words
@@ -24,7 +25,6 @@ from bimpm_runtime.text.windows import alike_in_length
 
 # Training sorts this many batches' worth of pairs at a time: little padding, and still random.
 _BATCHES_PER_POOL = 50
-_TOKENS_IN_A_BATCH_OF_TEXTS = 2048
 
 
 @DataLoader.register("bimpm_pairs")
@@ -120,7 +120,8 @@ class PairLoader(DataLoader):
     def batches_of_texts(self) -> Iterator[TextFieldTensors]:
         """Each distinct text that is held in memory, among others of its length."""
         texts = list(dict.fromkeys(self._texts()))
-        for batch in alike_in_length(list(map(len, texts)), _TOKENS_IN_A_BATCH_OF_TEXTS):
+        batches = list(alike_in_length(list(map(len, texts)), PIECES_AT_A_TIME))
+        for batch in Tqdm.tqdm(batches, desc="encoding texts"):
             yield self._index([texts[n] for n in batch])
 
     def targets_of(self, batch: list[Pair[Words]]) -> dict[str, Any]:

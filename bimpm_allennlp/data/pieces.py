@@ -12,6 +12,8 @@ from bimpm_runtime.errors import InputError
 from bimpm_runtime.pairs import Words
 from bimpm_runtime.text.pieces import PieceSplitter
 
+PIECES_AT_A_TIME = 2048  # a full batch, for an encoder in torch
+
 
 def load_tokenizer(model_name: str) -> Any:
     try:

@@ -5,20 +5,18 @@ from contextlib import closing, contextmanager
 from typing import Any, Optional
 
 import torch
-from allennlp.common import Tqdm
 from allennlp.data import TextFieldTensors
 from allennlp.modules import TextFieldEmbedder
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModel
 
-from bimpm_allennlp.data.pieces import cannot_load, load_tokenizer, marks_of
+from bimpm_allennlp.data.pieces import PIECES_AT_A_TIME, cannot_load, load_tokenizer, marks_of
 from bimpm_allennlp.modules.backend.large_products import processor_has_bfloat16
 from bimpm_allennlp.modules.state_cache import StateCache
 from bimpm_runtime.text.windows import read_in_windows
 
 _LONGEST_WINDOW = 512
-_PIECES_AT_A_TIME = 2048
 _DEVIATION = 0.4  # about that of GloVe's numbers, and of an encoder's top states
 
 
@@ -65,7 +63,7 @@ class EncoderStates(TextFieldEmbedder):
         """
         with closing(StateCache(self._megabytes)) as self._cache:
             try:
-                for batch in Tqdm.tqdm(expected, desc="encoding texts"):
+                for batch in expected:
                     self._store(_texts_of(batch), self._cache)
                 yield
             finally:
@@ -91,7 +89,7 @@ class EncoderStates(TextFieldEmbedder):
     def encode(self, texts: Sequence[list[int]]) -> list[Tensor]:
         """(pieces, output_dim) for each text."""
         nothing = torch.zeros(0, self.get_output_dim(), device=self.encoder.device)
-        by_text = read_in_windows(texts, self.window, self.marks, self._read, _PIECES_AT_A_TIME)
+        by_text = read_in_windows(texts, self.window, self.marks, self._read, PIECES_AT_A_TIME)
         return [torch.cat([nothing, *windows]) for windows in by_text]
 
     def states_of(self, ids: Tensor, mask: Tensor) -> Tensor:

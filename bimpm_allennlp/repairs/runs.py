@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from bimpm_allennlp.our_parts import uses_our_parts
 from bimpm_allennlp.running import variables_of
 from bimpm_allennlp.training import run_folder
 from bimpm_allennlp.training.pair_training import PairTraining
+
+logger = logging.getLogger(__name__)
 
 
 def apply() -> None:
@@ -66,4 +69,5 @@ def _archive(original: Any, serialization_dir: str, **options: Any) -> str:
     partial = original(serialization_dir, archive_path=folder / "model.tar.gz.partial", **options)
     archive = Path(partial).replace(folder / "model.tar.gz")
     run_folder.discard_set_aside(folder)
+    logger.info("The model is in %s", archive)
     return str(archive)
