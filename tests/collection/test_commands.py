@@ -23,7 +23,7 @@ def test_the_manuals_commands_take_questions_to_groups(
     pd.DataFrame({"id": [f"q{n}" for n in range(33)], "question": texts}).to_csv(
         "questions.csv", index=False
     )
-    pd.DataFrame({"text": [texts[4], "Zyxqvian"]}).to_csv("new.csv", index=False)
+    pd.DataFrame({"text": [texts[4], "Zyxqvian"]}).to_csv("new_questions.csv", index=False)
     page = (ROOT / "docs/collections.md").read_text()
     for command in re.findall(r"^bimpm-allennlp ((?:index|search|dedupe) .*)", page, re.MULTILINE):
         allennlp(*shlex.split(command))
@@ -36,7 +36,7 @@ def test_the_manuals_commands_take_questions_to_groups(
         ["'=1+1", "32"],
         ["'=1+1", "34"],
     ]
-    pairs = table("pairs.csv")[["first_id", "second_id"]].to_numpy().tolist()
+    pairs = table("duplicates.csv")[["first_id", "second_id"]].to_numpy().tolist()
     assert pairs == [[f"q{x['first']}", f"q{x['second']}"] for x in index.duplicates()]
     assert table("links.csv").loc[0, ["first_text", "second_id", "score"]].tolist() == [
         texts[4],
