@@ -37,7 +37,9 @@ def _race_epoch(
 
 
 def train(bench: Bench) -> Iterator[Row]:
-    yield _race_epoch(bench, "Quora, one batch size", "quora", bench.quora[: bench.size], sizes=[64])
+    yield _race_epoch(
+        bench, "Quora, one batch size", "quora", bench.quora[: bench.size], sizes=[64]
+    )
     yield _race_epoch(bench, "Quora", "quora", bench.quora[: bench.size])
     yield _race_epoch(bench, "WikiQA", "quora", bench.wikiqa[: bench.size // 2])
 
